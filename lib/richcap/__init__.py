@@ -1,0 +1,1 @@
+"""Captions that say more: MLE, SMILE and their hybrid, and event captions with CIAN."""

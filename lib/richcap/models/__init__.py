@@ -1,0 +1,1 @@
+"""Captioners, encoders, the feature cache and decoding."""

@@ -1,0 +1,1 @@
+"""Packing, and the one training loop."""
