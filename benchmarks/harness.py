@@ -1,0 +1,43 @@
+"""What every benchmark shares: the row it reports, and a timed call in a process of its own."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of benchmarks.csv."""
+
+    work: str
+    peer: str
+    size: str
+    ratio: float  # how many times as fast as the peer
+    target: float
+    peak_mb: float  # of our side
+    seconds: float
+    peer_seconds: float
+
+
+def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """The call's result, and the seconds it took."""
+    start = time.perf_counter()
+    result = function(*arguments)
+    return result, time.perf_counter() - start
+
+
+def isolated(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """The call's result and its peak memory in MB, from a new process with nothing warm."""
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_peak, function, *arguments).result()
+
+
+def _with_peak(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    result = function(*arguments)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, else KiB
+    return result, peak / (2**20 if sys.platform == "darwin" else 2**10)
