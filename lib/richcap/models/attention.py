@@ -1,0 +1,64 @@
+"""Attention as plain matrix products, for processors on which PyTorch's fused kernel is slow.
+
+Without Intel's AMX, that kernel makes no use of bfloat16 instructions, and then takes half the
+time of a whole image encoder. Everywhere else, this file hands over to it.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AttentionInterface, AttentionMaskInterface
+
+NAME = "richcap"  # for `from_pretrained(..., attn_implementation=NAME)`
+SCORES_AT_ONCE = 2**20  # so that they stay in the processor's cache
+
+fused_attention = AttentionInterface()["sdpa"]
+
+
+def attention(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    if attention_mask is None:
+        causal = options.get("is_causal")
+        simple = not (module.is_causal if causal is None else causal)
+    else:
+        simple = attention_mask.is_floating_point()
+    if not simple or options.get("dropout") or not _products_are_faster(value):
+        return fused_attention(module, query, key, value, attention_mask, **options)
+    query = query * (options.get("scaling") or query.shape[-1] ** -0.5)
+    return attend_by_products(query, key, value, attention_mask).transpose(1, 2).contiguous(), None
+
+
+def _products_are_faster(value: Tensor) -> bool:
+    return value.is_cpu and value.dtype == torch.bfloat16 and not torch.cpu._is_amx_tile_supported()
+
+
+def attend_by_products(
+    query: Tensor,  # (batch, heads, time, width), already scaled
+    key: Tensor,  # (batch, groups, seen, width); the heads of a group share keys and values
+    value: Tensor,
+    mask: Tensor | None,  # (batch, 1, time, seen), added to the scores
+) -> Tensor:
+    (batch, heads, time, width), (_, groups, seen, _) = query.shape, key.shape
+    # Stacking a group's heads as extra rows saves copying its keys for each of them.
+    rows = query.reshape(batch * groups, -1, width)
+    size = max(1, SCORES_AT_ONCE // (rows.shape[1] * seen))
+    parts = [tensor.split(size) for tensor in (rows, key.flatten(0, 1), value.flatten(0, 1))]
+    owners = torch.arange(batch).repeat_interleave(groups).split(size)
+    outputs = []
+    for queries, keys, values, owner in zip(*parts, owners, strict=True):
+        scores = queries @ keys.mT
+        if mask is not None:
+            scores = (scores.unflatten(1, (-1, time)) + mask[owner]).flatten(1, 2)
+        outputs.append(scores.softmax(dim=-1) @ values)
+    return torch.cat(outputs).view(batch, heads, time, width)
+
+
+AttentionInterface.register(NAME, attention)
+AttentionMaskInterface.register(NAME, AttentionMaskInterface()["sdpa"])

@@ -1,0 +1,55 @@
+"""Several continuations of each image's prefix, which all share one copy of it.
+
+`generate` repeats the prefix for every beam, and reshuffles its key-value cache at every step.
+Here an image keeps a single row. Each step appends one token for each branch, and a mask records
+which earlier tokens are that branch's own. Choosing other parents only reshuffles the mask.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import DynamicCache
+
+from richcap.models.captioner import Captioner, Prefix
+
+
+class Branches:
+    """`log_probs` is (images, branches, vocab). At the start an image has one, empty, branch."""
+
+    def __init__(self, captioner: Captioner, prefixes: list[Prefix]) -> None:
+        self.captioner, self.cache = captioner, DynamicCache()
+        embeddings = pad_sequence([prefix.embeddings for prefix in prefixes], batch_first=True)
+        positions = pad_sequence([prefix.positions for prefix in prefixes], batch_first=True)
+        images, time, _ = embeddings.shape
+        causal = torch.ones(images, time, time, dtype=torch.bool, device=captioner.device).tril()
+        hidden = captioner.read(embeddings, positions, causal, self.cache)
+
+        last = torch.arange(images), torch.tensor([len(prefix) - 1 for prefix in prefixes])
+        self.visible = causal[last][:, None]  # (images, branches, tokens so far)
+        self.position = positions[last][:, None].to(captioner.device)  # (images, 1, axes)
+        self.tokens = self.position.new_zeros(images, 1, 0)  # (images, branches, steps)
+        self._predict(hidden[last][:, None])
+
+    def grow(self, parents: Tensor, tokens: Tensor) -> None:
+        """Replace the branches: new branch b is branch `parents[:, b]` plus `tokens[:, b]`."""
+        images, branches = tokens.shape
+        rows = torch.arange(images, device=tokens.device)[:, None]
+        itself = torch.eye(branches, dtype=torch.bool, device=tokens.device).expand(images, -1, -1)
+        self.visible = torch.cat([self.visible[rows, parents], itself], dim=2)
+        self.tokens = torch.cat([self.tokens[rows, parents], tokens[:, :, None]], dim=2)
+        self.position = self.position + 1
+        embeddings, positions = self.captioner.embed(tokens), self.position.expand(-1, branches, -1)
+        self._predict(self.captioner.read(embeddings, positions, self.visible, self.cache))
+
+    def keep(self, images: Any) -> None:
+        """Drop the other images, whose captions are finished."""
+        if len(images) < len(self.tokens):
+            images = torch.as_tensor(images, device=self.tokens.device)
+            self.cache.batch_select_indices(images)
+            self.visible, self.tokens = self.visible[images], self.tokens[images]
+            self.position = self.position[images]
+
+    def _predict(self, hidden: Tensor) -> None:
+        self.log_probs = self.captioner.head(hidden).log_softmax(dim=-1, dtype=torch.float32)

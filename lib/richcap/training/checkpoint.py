@@ -1,0 +1,36 @@
+"""The state of an unfinished training, in one file."""
+
+import pickle
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from richcap.files import atomic
+from richcap.models.adapters import trained_weights
+
+History = list[dict[str, float]]  # one row for each step, from step 0
+
+
+def save_checkpoint(
+    path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, history: History
+) -> None:
+    weights = {name: weight.detach() for name, weight in trained_weights(model).items()}
+    state = {"weights": weights, "optimizer": optimizer.state_dict(), "history": history}
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        torch.save(state, file)
+
+
+def restore_checkpoint(path: Path, model: nn.Module, optimizer: torch.optim.Optimizer) -> History:
+    """Load the checkpoint if there is a whole one, and return the history up to it."""
+    if not path.exists():
+        return []
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+        print(f"The checkpoint of {path.parent.name} is damaged, so training starts again.")
+        return []
+    model.load_state_dict(state["weights"], strict=False)
+    optimizer.load_state_dict(state["optimizer"])
+    print(f"Resuming {path.parent.name} after step {state['history'][-1]['step']}.")
+    return state["history"]

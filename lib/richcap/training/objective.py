@@ -1,0 +1,46 @@
+"""A captioner and a loss, joined into the one thing that the training loop minimises."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torch import Tensor, nn
+
+from richcap.models.captioner import Captioner
+from richcap.training.fast_loss import Loss, loss_from_hidden
+from richcap.training.packing import pack
+
+
+@dataclass(frozen=True)
+class Example:
+    """One image, what the model is asked about it, and every answer that it should learn."""
+
+    path: Path
+    prompt: str
+    captions: Sequence[str]
+
+
+class CaptionObjective(nn.Module):
+    def __init__(self, captioner: Captioner, loss: Loss) -> None:
+        super().__init__()
+        self.captioner, self.loss = captioner, loss
+
+    def count(self, batch: Sequence[Example]) -> int:
+        """How many tokens `forward` averages over."""
+        return sum(len(ids) for example in batch for ids in self._token_ids(example))
+
+    def forward(self, batch: Sequence[Example]) -> Tensor:
+        captioner = self.captioner
+        with captioner.autocast():
+            prefixes = captioner.prefixes([e.path for e in batch], [e.prompt for e in batch])
+            packed = pack(captioner, prefixes, [self._token_ids(example) for example in batch])
+            hidden = captioner.read(packed.embeddings, packed.positions, packed.visible)
+            # Back to one caption a row, which is how a loss knows each caption's own tokens.
+            hidden = hidden.flatten(0, 1).index_select(0, packed.predicted_at.flatten())
+            hidden = hidden.unflatten(0, packed.labels.shape)
+            return loss_from_hidden(self.loss, hidden, captioner.head, packed.labels)
+
+    def _token_ids(self, example: Example) -> list[list[int]]:
+        if not example.captions:
+            raise ValueError(f"{example.path} has no caption to train on")
+        return [self.captioner.caption_ids(text, example.prompt) for text in example.captions]
