@@ -14,6 +14,8 @@ from richcap.data.records import DataError
 # Part of every feature cache's key. Raise it when `load_image` gives other pixels for some file.
 LOADER_VERSION = 1
 
+MISSING = "there is no such file"
+
 MAX_IMAGE_BYTES = 200_000_000
 MAX_PIXELS = 120_000_000  # enough for a phone's 108-megapixel mode
 # Only these decoders see a file, whatever it is called. Pillow's EPS reader would start a program.
@@ -58,7 +60,7 @@ def open_image(path: Path | str) -> Iterator[Image.Image]:
     """Open a photo without decoding it. Any failure, then or later, is an `UnreadableImage`."""
     try:
         if not Path(path).is_file():
-            raise ValueError("there is no such file")
+            raise ValueError(MISSING)
         if (size := Path(path).stat().st_size) > MAX_IMAGE_BYTES:
             raise ValueError(
                 f"{size / 1e6:,.0f} MB is over the limit of {MAX_IMAGE_BYTES / 1e6:.0f} MB"
