@@ -1,0 +1,123 @@
+"""Edited copies of a photo, such as a picture desk or a social network makes.
+
+The retriever's constants were chosen on `TUNING_EDITS`. `TEST_EDITS` are kept for measuring it.
+"""
+
+import io
+from collections.abc import Callable
+from random import Random
+
+import numpy as np
+from PIL import ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
+from PIL.Image import Image, Quantize, Resampling, Transform, fromarray, new
+from PIL.Image import open as open_image
+
+Edit = Callable[[Image, Random], Image]
+
+
+def crop(image: Image, rng: Random, least: float = 0.25, most: float = 0.7) -> Image:
+    side = rng.uniform(least, most) ** 0.5
+    width, height = _scaled(image, side)
+    left, top = rng.randint(0, image.width - width), rng.randint(0, image.height - height)
+    return image.crop((left, top, left + width, top + height))
+
+
+def tilt(image: Image, rng: Random) -> Image:
+    return image.rotate(rng.choice([-1, 1]) * rng.uniform(3, 15), Resampling.BICUBIC)
+
+
+def mirror(image: Image, rng: Random) -> Image:
+    return ImageOps.mirror(image)
+
+
+def recolour(image: Image, rng: Random) -> Image:
+    for enhancer in (ImageEnhance.Color, ImageEnhance.Contrast, ImageEnhance.Brightness):
+        image = enhancer(image).enhance(rng.uniform(0.5, 1.5))
+    return image
+
+
+def blur(image: Image, rng: Random) -> Image:
+    return image.filter(ImageFilter.GaussianBlur(max(image.size) * rng.uniform(0.003, 0.009)))
+
+
+def compress(image: Image, rng: Random) -> Image:
+    saved = io.BytesIO()
+    image.resize(_scaled(image, 0.5)).save(saved, "JPEG", quality=rng.randint(10, 30))
+    return open_image(saved).convert("RGB")
+
+
+def headline(image: Image, rng: Random) -> Image:
+    image, bar = image.copy(), image.height * rng.uniform(0.15, 0.3)
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(max(1, bar * 0.45))
+    draw.rectangle((0, image.height - bar, image.width, image.height), fill=_colour(rng))
+    draw.text((bar / 4, image.height - bar * 0.8), "BREAKING: WHAT WE KNOW SO FAR", font=font)
+    return image
+
+
+def perspective(image: Image, rng: Random) -> Image:
+    width, height = image.size
+    x = [rng.uniform(0, 0.25) * width for _ in range(4)]
+    y = [rng.uniform(0, 0.25) * height for _ in range(4)]
+    corners = (x[0], y[0], x[1], height - y[1], width - x[2], height - y[2], width - x[3], y[3])
+    return image.transform(image.size, Transform.QUAD, corners, Resampling.BICUBIC)
+
+
+def stretch(image: Image, rng: Random) -> Image:
+    return image.resize(
+        (_scaled(image, rng.uniform(1.3, 1.7) ** rng.choice([-1, 1]))[0], image.height)
+    )
+
+
+def turn(image: Image, rng: Random) -> Image:
+    return image.rotate(rng.choice([30, 45, 90, 180, 270, 315]), Resampling.BICUBIC, expand=True)
+
+
+def screenshot(image: Image, rng: Random) -> Image:
+    page = new("RGB", _scaled(image, rng.uniform(1.3, 1.7)), "white")
+    draw, line = ImageDraw.Draw(page), max(8, page.height // 20)
+    for top in range(0, page.height, line):
+        words = " ".join(rng.choices(["share", "the", "latest", "story", "and", "reply"], k=40))
+        draw.text((4, top), words, fill="grey", font=ImageFont.load_default(line * 0.7))
+    spare = page.width - image.width, page.height - image.height
+    page.paste(image, (rng.randint(0, spare[0]), rng.randint(0, spare[1])))
+    return page
+
+
+def stickers(image: Image, rng: Random) -> Image:
+    image = image.copy()
+    for _ in range(4):
+        centre = rng.random() * image.width, rng.random() * image.height
+        radius = max(1, min(image.size) * rng.uniform(0.1, 0.2))
+        ImageDraw.Draw(image).regular_polygon(
+            (centre, radius), rng.randint(3, 8), fill=_colour(rng)
+        )
+    return image
+
+
+def grain(image: Image, rng: Random) -> Image:
+    grey = np.asarray(image.convert("L"))
+    noise = np.random.default_rng(rng.getrandbits(32)).normal(0, rng.uniform(15, 35), grey.shape)
+    return fromarray((grey + noise).clip(0, 255).astype("uint8")).convert("RGB")
+
+
+def pixelate(image: Image, rng: Random) -> Image:
+    small = image.resize(_scaled(image, rng.uniform(70, 130) / max(image.size)), Resampling.BOX)
+    return small.resize(image.size, Resampling.NEAREST)
+
+
+def posterise(image: Image, rng: Random) -> Image:
+    return image.quantize(rng.randint(4, 8), Quantize.MEDIANCUT).convert("RGB")
+
+
+TUNING_EDITS: list[Edit] = [crop, tilt, mirror, recolour, blur, compress, headline]
+TEST_EDITS: list[Edit] = [
+    *(perspective, stretch, turn, screenshot, stickers, grain, pixelate, posterise)
+]
+
+
+def _scaled(image: Image, factor: float) -> tuple[int, int]:
+    return max(1, round(image.width * factor)), max(1, round(image.height * factor))
+
+
+def _colour(rng: Random) -> tuple[int, int, int]:
+    return rng.randrange(220), rng.randrange(220), rng.randrange(220)

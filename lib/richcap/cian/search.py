@@ -1,0 +1,107 @@
+"""Exact nearest neighbours by inner product, at the speed of bfloat16.
+
+Rounding to bfloat16 moves a score by a bounded amount. So a rough product rules out nearly every
+row for certain, and float32 scores the few that are left. The result is that of a float32 search.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from richcap.models.devices import pick_dtype
+
+QUERIES_AT_ONCE = 1024
+ROWS_AT_ONCE = 8192  # few enough for their scores to stay in the processor's cache
+GROUP = 32  # rows are first ruled out by the group
+ROUNDING = 2**-8  # the largest relative error of one rounding to bfloat16
+
+
+class VectorSearch:
+    """Search `vectors` (n, width), which are float32 and on the CPU."""
+
+    def __init__(self, vectors: Tensor, precision: str = "auto") -> None:
+        self.vectors = vectors
+        self.rough = vectors.to(pick_dtype(vectors.device, precision))
+        parts = list(zip(vectors.split(1024), self.rough.split(1024), strict=True))
+        if len(vectors):
+            self.longest = max(float(exact.norm(dim=1).max()) for exact, _ in parts)
+            self.most_moved = max(
+                float((exact - rough).norm(dim=1).max()) for exact, rough in parts
+            )
+
+    def top(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        """Scores and row numbers, both (queries, k), best first."""
+        k = min(k, len(self.vectors))
+        if not k or not len(queries):
+            return torch.zeros(len(queries), k), torch.zeros(len(queries), k, dtype=torch.long)
+        found = [self._top(some, k) for some in queries.split(QUERIES_AT_ONCE)]
+        return torch.cat([scores for scores, _ in found]), torch.cat([rows for _, rows in found])
+
+    def _top(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        rough_queries = queries.to(self.rough.dtype)
+        # By Cauchy-Schwarz, the most that rounding the two sides can move a product.
+        error = 1.01 * (queries - rough_queries).norm(dim=1) * self.longest
+        error += queries.norm(dim=1) * (self.most_moved + 1e-5 * self.longest)
+        best = torch.full((len(queries), k), -torch.inf)
+        best_rows = torch.zeros(len(queries), k, dtype=torch.long)
+        space = torch.empty(len(queries) * ROWS_AT_ONCE, dtype=self.rough.dtype)
+        for start, stop in _blocks(len(self.vectors)):
+            block = self.vectors[start:stop]
+            rough = space[: len(queries) * len(block)].view(len(block), len(queries))
+            _multiply(self.rough[start:stop], rough_queries, out=rough)
+            left = _not_ruled_out(rough, best[:, -1], error, k)
+            scores, rows = _score(queries, block, *left) if left else _score_all(queries, block, k)
+            best, order = torch.cat([best, scores], dim=1).topk(k)
+            best_rows = torch.cat([best_rows, start + rows], dim=1).gather(1, order)
+        return best, best_rows
+
+
+def _blocks(n: int) -> list[tuple[int, int]]:
+    """Whole groups of rows, and then whatever is left over."""
+    edges = sorted({*range(0, n, ROWS_AT_ONCE), n - n % GROUP, n})
+    return list(zip(edges, edges[1:], strict=False))
+
+
+def _multiply(left: Tensor, right: Tensor, out: Tensor) -> Tensor:
+    if out.dtype == torch.bfloat16:
+        return torch.mm(left, right.T, out=out)
+    np.matmul(left.numpy(), right.numpy().T, out=out.numpy())  # faster than torch on AMD
+    return out
+
+
+def _not_ruled_out(
+    rough: Tensor, kth_best: Tensor, error: Tensor, k: int
+) -> tuple[Tensor, Tensor] | None:
+    """The (query, row) pairs that may be in a top k, or None if too many may."""
+    if len(rough) % GROUP:
+        return None
+    groups = rough.view(-1, GROUP, rough.shape[1])  # (groups, GROUP, queries)
+    # Positive floats are ordered as their bits are, and integers compare ten times as fast.
+    bits = torch.int16 if rough.dtype == torch.bfloat16 else torch.int32
+    peaks = groups.view(bits).amax(dim=1).view(rough.dtype).float().T  # (queries, groups)
+    if kth_best.isinf().any() and len(groups) >= k:  # the first block: k rows reach the kth peak
+        kth_best = peaks.topk(k).values[:, -1] * (1 - ROUNDING) - error
+    floor = (kth_best - error) * (1 - ROUNDING)  # the product itself is rounded too
+    if (floor <= 0).any():
+        return None
+    query, group = (peaks >= floor[:, None]).nonzero(as_tuple=True)
+    pair, member = (groups[group, :, query] >= floor[query, None]).nonzero(as_tuple=True)
+    if len(pair) > rough.numel() // 50:
+        return None
+    return query[pair], group[pair] * GROUP + member
+
+
+def _score(queries: Tensor, block: Tensor, query: Tensor, row: Tensor) -> tuple[Tensor, Tensor]:
+    """Exact scores of the pairs, which come sorted by query, laid out as one line per query."""
+    place = torch.arange(len(query)) - torch.searchsorted(query, query)
+    scores = torch.full((len(queries), int(place.max()) + 1 if len(place) else 0), -torch.inf)
+    rows = torch.zeros(scores.shape, dtype=torch.long)
+    rows[query, place] = row
+    for q, r, p in zip(query.split(256), row.split(256), place.split(256), strict=True):
+        scores[q, p] = block.index_select(0, r).mul_(queries.index_select(0, q)).sum(dim=1)
+    return scores, rows
+
+
+def _score_all(queries: Tensor, block: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    scores = _multiply(queries, block, out=torch.empty(len(queries), len(block)))
+    return scores.topk(min(k, len(block)))
