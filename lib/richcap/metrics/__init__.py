@@ -1,10 +1,12 @@
 """Caption metrics, with signatures and intervals. Models and Java start only when asked for."""
 
 from richcap.metrics.captions import DEFAULT, score_captions
+from richcap.metrics.chair import ObjectFinder, score_objects
 from richcap.metrics.cider import consensus
 from richcap.metrics.comparison import compare, intervals, score_table
 from richcap.metrics.details import score_details
 from richcap.metrics.image_text import score_images
+from richcap.metrics.java import JavaError
 from richcap.metrics.perplexity import score_perplexity
 from richcap.metrics.pools import Pool, image_pool, mine_pool
 from richcap.metrics.references import References, prepare_references
@@ -14,6 +16,8 @@ from richcap.metrics.words import score_cut_off, split_words
 
 __all__ = [
     "DEFAULT",
+    "JavaError",
+    "ObjectFinder",
     "Pool",
     "References",
     "Scores",
@@ -27,6 +31,7 @@ __all__ = [
     "score_cut_off",
     "score_details",
     "score_images",
+    "score_objects",
     "score_perplexity",
     "score_table",
     "split_words",

@@ -44,20 +44,17 @@ def align(ids: Iterable[Any], values: Mapping[Any, Value], have: str, want: str)
     return [found[id] for id in wanted]
 
 
-def check_text(text: Any, what: str, id: Any) -> None:
+def check_text(text: Any, what: str) -> None:
     if not isinstance(text, str):
-        raise TypeError(f"The {what} of image {id} must be a string, not {text!r:.60}")
+        raise TypeError(f"{what} must be a string, not {text!r:.60}")
     if len(text) > MAX_CHARACTERS:
-        raise ValueError(
-            f"The {what} of image {id} has {len(text):,} characters; the limit is "
-            f"{MAX_CHARACTERS:,}"
-        )
+        raise ValueError(f"{what} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
 
 
 def check_candidates(candidates: Mapping[Any, str]) -> list[str]:
     """The captions, in order."""
     for id, caption in by_id(candidates, "caption").items():
-        check_text(caption, "caption", id)
+        check_text(caption, f"The caption of image {id}")
     return list(candidates.values())
 
 
@@ -81,4 +78,4 @@ def check_references(references: Mapping[Any, Collection[str]]) -> None:
         raise ValueError(f"These ids have no references: {some(empty)}")
     for id, captions in references.items():
         for caption in captions:
-            check_text(caption, "reference", id)
+            check_text(caption, f"A reference of image {id}")

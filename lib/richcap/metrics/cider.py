@@ -11,6 +11,7 @@ from richcap.metrics.references import References
 from richcap.metrics.tokenizer import tokenize
 
 SIGMA = 6.0  # of the penalty for a difference in length, in words
+MAX_CANDIDATES = 256  # in a consensus, where every pair is compared
 
 
 def cider(captions: Ngrams, references: References) -> np.ndarray:
@@ -28,9 +29,11 @@ def consensus(candidates: Sequence[str], corpus: References) -> np.ndarray:
     """
     if isinstance(candidates, str) or not isinstance(corpus, References):
         raise TypeError("consensus takes a list of captions and the result of prepare_references")
-    for caption in candidates:
-        check_text(caption, "candidate", "in consensus")
+    for number, caption in enumerate(candidates):
+        check_text(caption, f"Candidate {number}")
     n = len(candidates)
+    if n > MAX_CANDIDATES:
+        raise ValueError(f"consensus takes up to {MAX_CANDIDATES} candidates, not {n:,}")
     if n < 2:
         return np.zeros(n)
     ngrams = count_ngrams([tokenize(caption) for caption in candidates], corpus.ngrams.columns)

@@ -1,8 +1,9 @@
 """Counts of 1- to 4-grams as sparse matrices: a row per sentence and a column per n-gram."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -55,11 +56,12 @@ def _number_words(
     sentences: Sequence[str], known: dict[str, int]
 ) -> tuple[np.ndarray, np.ndarray, dict[str, int]]:
     lengths = np.array([len(sentence.split()) for sentence in sentences], dtype=np.int64)
-    words = " ".join(sentences).split()
-    distinct = dict.fromkeys(words)
-    new = dict(zip([word for word in distinct if word not in known], count(len(known))))
-    numbers = {word: known[word] if word in known else new[word] for word in distinct}
-    return np.fromiter(map(numbers.__getitem__, words), np.int64, len(words)), lengths, new
+    seen: dict[str, int] = defaultdict(count().__next__)  # numbers each word as it first comes
+    words = chain.from_iterable(map(str.split, sentences))
+    numbers = np.fromiter(map(seen.__getitem__, words), np.int64, lengths.sum())
+    new = dict(zip([word for word in seen if word not in known], count(len(known))))
+    columns = np.array([known[word] if word in known else new[word] for word in seen], np.int64)
+    return columns[numbers], lengths, new
 
 
 def _number_keys(keys: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

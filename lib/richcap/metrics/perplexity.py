@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from richcap.metrics.checks import check_candidates, some
 from richcap.metrics.scores import Score, Scores
 from richcap.progress import track
+
+if TYPE_CHECKING:
+    from richcap.models.hub import ModelFiles
 
 GPT2 = "openai-community/gpt2"
 BATCH_TOKENS = 512  # their logits take 100 MB with GPT-2
@@ -24,10 +27,13 @@ def score_perplexity(candidates: Mapping[Any, str], model: str | Path = GPT2) ->
 
     texts = [" ".join(caption.split()) for caption in check_candidates(candidates)]
     files = find_model(model)
-    tokenizer, network = _load(files.folder, files.revision)
+    tokenizer, network = _load(files)
     distinct = sorted(set(texts))
-    encoded = tokenizer(distinct, add_special_tokens=False, split_special_tokens=True)
+    encoded = tokenizer(
+        distinct, add_special_tokens=False, split_special_tokens=True, verbose=False
+    )
     tokens = {text: ids for text, ids in zip(distinct, encoded["input_ids"], strict=True) if ids}
+    start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
     limit = network.config.max_position_embeddings
     pairs = zip(candidates, texts, strict=True)
     if long := [id for id, text in pairs if len(tokens.get(text, ())) > limit]:
@@ -35,7 +41,7 @@ def score_perplexity(candidates: Mapping[Any, str], model: str | Path = GPT2) ->
 
     found: dict[str, float] = {}
     for batch in track(list(_batches(tokens)), "Perplexity"):
-        values = _perplexities(network, tokenizer.bos_token_id, [tokens[text] for text in batch])
+        values = _perplexities(network, start, [tokens[text] for text in batch])
         found.update(zip(batch, values, strict=True))
     settings = f"model:{files.name}@{files.revision[:8]}"
     score = Score.mean(settings, [found.get(text, np.nan) for text in texts])
@@ -43,15 +49,18 @@ def score_perplexity(candidates: Mapping[Any, str], model: str | Path = GPT2) ->
 
 
 @cache
-def _load(folder: Path, _revision: str) -> tuple[Any, Any]:
+def _load(files: "ModelFiles") -> tuple[Any, Any]:
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     from richcap.models.devices import pick_device
+    from richcap.models.hub import load_weights, quietly
 
     # Always float32: in bfloat16 the figure would depend on the processor.
-    network = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-    return AutoTokenizer.from_pretrained(folder), network.to(pick_device()).eval()
+    network = load_weights(AutoModelForCausalLM, files, dtype=torch.float32)
+    with quietly(files):
+        tokenizer = AutoTokenizer.from_pretrained(files.folder)
+    return tokenizer, network.to(pick_device()).eval()
 
 
 def _batches(tokens: dict[str, list[int]]) -> Iterator[list[str]]:

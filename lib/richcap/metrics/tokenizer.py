@@ -49,7 +49,8 @@ def tokenize(caption: str) -> str:
 
 def _next_token(text: str, shape: str, at: int) -> tuple[str, int]:
     """The token that starts at `at`, and where it ends. A character with no rule is skipped."""
-    found = [(m, rewrite) for match, rewrite in RULES if (m := match(shape, at, at + LONGEST_TOKEN))]
+    limit = at + LONGEST_TOKEN
+    found = [(match, rewrite) for rule, rewrite in RULES if (match := rule(shape, at, limit))]
     if not found:
         return "", at + 1
     longest, rewrite = max(found, key=lambda pair: pair[0].end())

@@ -28,7 +28,9 @@ DOTTED_COMPOUND = rf"[A-Za-z0-9][A-Za-z0-9.,\xad]*+(?:-(?:{INITIALS}\.|[A-Za-z0-
 FIRM = r"[A-Z]++(?:(?:(?i:&amp;)|[+&])[A-Z]++)+"  # AT&T
 SLASH_PART = "[A-Za-z0-9]++(?:-[A-Za-z]++){0,2}"
 NAME = "[A-Za-z][A-Za-z0-9_:.-]*+"
-TAG = rf"""<(?:[!?][A-Za-z-][^>\n]*+|/{NAME} *|{NAME}(?: +{NAME}(?: *= *(?:'[^']*'|"[^"]*"))?)* */? *)>"""
+ATTRIBUTE = rf""" +{NAME}(?: *= *(?:'[^'\n]*'|"[^"\n]*"))?"""
+TAG = rf"<(?:[!?][A-Za-z-][^>\n]*+|/{NAME} *|{NAME}(?:{ATTRIBUTE})* *+/? *)>"
+AREA_CODE = r"(?:\(\d{2,3}\)[ \xa0]?|\+{0,2}(?:\d{2,4}[- \xa0])?\d{2,4}[- \xa0])"
 URL_REST = r"""[^ \t\n"<>|()]+[^ \t\n"<>|(){}.!?,-]"""
 MAIL_PART = r"""[^ \t\n"<>|(){}.\xa0]+"""
 EYE = r"[-^x=~<>']"
@@ -116,10 +118,7 @@ _RULES: list[tuple[str, Callable[[str], str]]] = [
     *[(rf"({word}\.)[,;:、]", unhyphenated) for word in (WORD, DOTTED_COMPOUND, COMPOUND, FIRM)],
     (rf"((?:(?:{LETTER}|{DIGIT})++\.)+{words.FILE_TYPE})(?:{SPACE}|[.?!,])", as_is),
     # Telephone numbers
-    (
-        r"(?:\(\d{2,3}\)[ \xa0]?|\+{0,2}(?:\d{2,4}[- \xa0])?\d{2,4}[- \xa0])\d{3,4}[- \xa0]?\d{3,5}",
-        named_brackets,
-    ),
+    (AREA_CODE + r"\d{3,4}[- \xa0]?\d{3,5}", named_brackets),
     (r"(?:\+{0,2}\d{2,4}\.)?\d{2,4}\.\d{3,4}\.\d{3,5}", as_is),
     # Smileys
     (r"([<>]?[:;=][-o*']?[()DPdpO\\{@|\[\]])[^A-Za-z0-9]", named_brackets),
