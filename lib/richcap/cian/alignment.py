@@ -16,6 +16,7 @@ SIDE = 288  # photos are compared at the area of a square with this side
 KEYPOINTS = 600
 SHRINK = 3  # agreement is judged at a third of that size, where blur and noise matter little
 WINDOW = (9, 9)
+MATCH = 0.5  # the agreement at which a photo counts as a copy
 
 
 @dataclass(frozen=True)

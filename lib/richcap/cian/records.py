@@ -35,6 +35,14 @@ class Article:
 
 
 @dataclass(frozen=True)
+class Slide:
+    """One caption of a gallery, with its picture if that was crawled."""
+
+    caption: str
+    path: Path | None = None
+
+
+@dataclass(frozen=True)
 class Query:
     """A photo whose article has to be found."""
 

@@ -14,7 +14,7 @@ import torch
 from PIL import ImageOps
 from torch import Tensor
 
-from richcap.cian.alignment import Landmarks, agreement, find_landmarks
+from richcap.cian.alignment import MATCH, Landmarks, agreement, find_landmarks
 from richcap.cian.article_vectors import article_vector, text_vectors
 from richcap.cian.index import ImageIndex
 from richcap.cian.records import Archive
@@ -26,8 +26,7 @@ from richcap.progress import track
 
 NEAREST = 200  # images fetched to fill them; one article can have 192
 SHORTLIST = 30  # images checked for a doubtful query
-MATCH = 0.5  # the agreement at which a photo counts as a copy
-SURE = 0.9  # and at which nothing more is checked
+SURE = 0.9  # the agreement at which no other image is checked
 
 
 @dataclass(frozen=True)

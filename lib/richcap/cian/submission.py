@@ -25,7 +25,7 @@ _ROW = re.compile(rf'(?:[^,"]*,){{{RANKS + 1}}}"(?:[^"]|"")*+"')
 def write_submission(
     path: Path, rankings: Mapping[str, Sequence[str]], captions: Mapping[str, str]
 ) -> Path:
-    """Save a zip file from each query's ranked article ids and its caption, unless it is invalid."""
+    """Zip each query's ranked article ids and its caption. Nothing invalid is saved."""
     if odd := rankings.keys() ^ captions.keys():
         raise DataError(
             f"Each query needs both articles and a caption. Not so: {some(sorted(odd))}"
@@ -51,7 +51,7 @@ def validate_submission(
     query_ids: Collection[str] | None = None,
     article_ids: Collection[str] | None = None,
 ) -> list[str]:
-    """What is wrong with a submission.zip or .csv; empty if nothing is. Ids are checked if given."""
+    """What is wrong with a submission.zip or .csv, if anything. Ids are checked if given."""
     try:
         header, *lines = re.split(r"\r?\n", _text(Path(path)).removesuffix("\n"))
     except (DataError, OSError, zipfile.BadZipFile, UnicodeError) as error:
