@@ -5,8 +5,8 @@ Both indexes are built before the clock starts, and both get the same number of 
 
 import numpy as np
 import torch
-from harness import Row, isolated, timed
 
+from harness import Row, isolated, timed
 from richcap.cian.search import VectorSearch
 from richcap.models.devices import pick_dtype
 

@@ -15,7 +15,7 @@ from PIL import Image
 SIDE = 288  # photos are compared at the area of a square with this side
 KEYPOINTS = 600
 SHRINK = 3  # agreement is judged at a third of that size, where blur and noise matter little
-WINDOW = (9, 9)
+WINDOW = (7, 7)
 MATCH = 0.5  # the agreement at which a photo counts as a copy
 
 
@@ -90,7 +90,7 @@ def _agreement(query: np.ndarray, original: np.ndarray, warp: np.ndarray) -> flo
     correlation = cv2.blur(a * b, WINDOW) / np.sqrt((power_a * power_b).clip(1e-4))
     # Two blank skies are no evidence, for or against.
     textured = inside & (_textured(power_a, inside) | _textured(power_b, inside))
-    return float((correlation[textured] > 0.6).mean()) if textured.any() else 0.0
+    return float((correlation[textured] > 0.7).mean()) if textured.any() else 0.0
 
 
 def _shrink(picture: np.ndarray) -> np.ndarray:
@@ -105,4 +105,4 @@ def _detail(grey: np.ndarray) -> np.ndarray:
 
 
 def _textured(power: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    return power > max(0.1, 0.1 * power[inside].mean()) if inside.any() else inside
+    return power > max(0.1, 0.02 * power[inside].mean()) if inside.any() else inside

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -21,27 +19,17 @@ SOURCES = ("data-src-large", "data-src", "src", "srcset")
 MOST_SLIDES = 1000  # of one page
 
 
-@dataclass(frozen=True)
-class Crawl:
-    slides: dict[str, list[Slide]]  # by article id
-    failures: dict[str, str]  # address -> cause. The next run tries these again.
-
-
 def parse_page(html: str | bytes, url: str) -> list[tuple[str, str]]:
     """The address and the caption of each captioned picture."""
     found: dict[str, str] = {}
-    boxes: dict[int, Tag] = {}
-
-    @cache
-    def pictures_in(box: int) -> list[Tag]:
-        return list(boxes[box].select("img", limit=4))
-
+    pictures: dict[int, list[Tag]] = {}  # each box is searched once, however many captions it has
     for caption in BeautifulSoup(html, "html.parser").select(CAPTIONS, limit=MOST_SLIDES):
         text = " ".join(caption.get_text().split())
         # The picture is in the caption's box or the one round that. Further out are other pictures.
         for box, _ in zip(caption.parents, range(2), strict=False):
-            boxes[id(box)] = box
-            sources = [source for tag in pictures_in(id(box)) if (source := _source(tag, url))]
+            if id(box) not in pictures:
+                pictures[id(box)] = list(box.select("img", limit=4))
+            sources = [source for tag in pictures[id(box)] if (source := _source(tag, url))]
             if sources and text:
                 found.setdefault(sources[0], text)
             if sources or box.name == "figure":
@@ -49,35 +37,54 @@ def parse_page(html: str | bytes, url: str) -> list[tuple[str, str]]:
     return list(found.items())
 
 
-def crawl(articles: Iterable[Article], folder: Path, fetcher: Fetcher) -> Crawl:
-    """Save each article's slides under `folder`. What is there already is not fetched again."""
-    result = Crawl({}, {})
+def crawl(articles: Iterable[Article], folder: Path, fetcher: Fetcher) -> dict[str, str]:
+    """Save each article's slides under `folder`, and return the cause of each failure, by address.
+
+    A second run fetches only what is not there yet.
+    """
+    failures = {}
     for article in track(articles, "Crawling"):
         try:
             listed = _listed(article.url, folder, fetcher)
         except FetchError as error:
-            result.failures[article.url or article.id] = str(error)
+            failures[article.url or article.id] = str(error)
             continue
-        slides = result.slides[article.id] = []
-        for source, caption in listed:
+        for source, _ in listed:
             try:
-                slides.append(Slide(caption, _picture(source, folder, fetcher)))
+                _save_picture(source, folder, fetcher)
             except FetchError as error:
-                result.failures[source] = str(error)
-                slides.append(Slide(caption))
-    return result
+                failures[source] = str(error)
+    return failures
+
+
+def saved_slides(articles: Iterable[Article], folder: Path) -> dict[str, list[Slide]]:
+    """What earlier crawls left in `folder`, with no use of the network."""
+    slides = {}
+    for article in articles if folder.is_dir() else ():
+        if (page := _page_file(article.url, folder)).is_file():
+            files = [(text, _picture_file(source, folder)) for source, text in read_json(page)]
+            slides[article.id] = [Slide(text, f if f.is_file() else None) for text, f in files]
+    return slides
+
+
+def _page_file(url: str, folder: Path) -> Path:
+    return folder / "pages" / f"{digest(url)}.json"
+
+
+def _picture_file(url: str, folder: Path) -> Path:
+    return folder / "pictures" / digest(url)  # never a name that the page chose
 
 
 def _listed(url: str, folder: Path, fetcher: Fetcher) -> list[tuple[str, str]]:
-    file = folder / "pages" / f"{digest(url)}.json"
+    file = _page_file(url, folder)
     if not file.is_file():
         reply = fetcher.get(url)
         write_json(file, parse_page(reply.body, reply.url))
     return read_json(file)
 
 
-def _picture(url: str, folder: Path, fetcher: Fetcher) -> Path:
-    file = folder / "pictures" / digest(url)  # never a name that the page chose
+def _save_picture(url: str, folder: Path, fetcher: Fetcher) -> None:
+    file = _picture_file(url, folder)
     if not file.is_file():
         with atomic(file) as scratch:
             scratch.write_bytes(fetcher.get(url).body)
@@ -85,7 +92,6 @@ def _picture(url: str, folder: Path, fetcher: Fetcher) -> Path:
                 load_image(scratch)
             except UnreadableImage as error:
                 raise FetchError(f"not a picture: {error.cause}") from None
-    return file
 
 
 def _source(picture: Tag, page: str) -> str | None:

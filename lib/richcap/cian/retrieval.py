@@ -26,7 +26,9 @@ from richcap.progress import track
 
 NEAREST = 200  # images fetched to fill them; one article can have 192
 SHORTLIST = 30  # images checked for a doubtful query
-SURE = 0.9  # the agreement at which no other image is checked
+RIVALS = 5  # images checked at least, since shots of one burst can all pass for the query
+CLEAR = 0.6  # the agreement that ends the doubt, once they are
+SURE = 0.95  # the agreement at which no other image is checked
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class Retriever:
         agreements = {}
         for image, _ in result.nearest[:SHORTLIST]:
             agreements[image] = max(agreement(view, self._landmarks(image)) for view in views)
-            if agreements[image] >= SURE:
+            if max(agreements.values()) >= (SURE if len(agreements) < RIVALS else CLEAR):
                 break
         best = max(agreements, key=agreements.__getitem__)
         if agreements[best] < MATCH:

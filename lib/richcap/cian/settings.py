@@ -24,6 +24,11 @@ class CianSettings(Parameters):
     title_weight: float = Field(0.5, ge=0, le=1)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
+    @property
+    def crawl_folder(self) -> Path:
+        """Where 08_cian_data saves what it crawls, for `crawler.saved_slides` to find."""
+        return self.output_dir / "crawl"
+
     def load_archive(self) -> Archive:
         """The archive at `data` or, without one, the preset's."""
         if self.data:

@@ -54,7 +54,7 @@ def edited_trials(
         singles += len(chosen) == 1
         name = chosen[0].__name__ if len(chosen) == 1 else STACKED
         trials.append(
-            replace(source, path=_edited(source.path, chosen, rng.getrandbits(32)), edit=name)
+            replace(source, path=edited_copy(source.path, chosen, rng.getrandbits(32)), edit=name)
         )
     return trials
 
@@ -95,7 +95,7 @@ def _source(retriever: Retriever, image: str) -> Trial:
     return Trial(path, "", image, frozenset(copies), frozenset(right))
 
 
-def _edited(path: Path, edits: Sequence[Edit], seed: int) -> Path:
+def edited_copy(path: Path, edits: Sequence[Edit], seed: int) -> Path:
     code = file_digest(Path(edit_module.__file__))
     name = digest([file_digest(path), [edit.__name__ for edit in edits], seed, code])
     target = cache_dir() / "edited" / f"{name}.jpg"
