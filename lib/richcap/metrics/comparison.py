@@ -1,18 +1,21 @@
 """How sure a score is, whether two systems differ, and tables of several."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from richcap.metrics.scores import Scores
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 NOT_COMPUTED = "not computed"
 
 
 def intervals(
     scores: Scores, level: float = 0.95, resamples: int = 1000, seed: int = 0
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """A row per metric: `score`, and the `low` and `high` ends of its bootstrap interval.
 
     Images are drawn with replacement and the corpus score is worked out afresh from their counts,
@@ -28,7 +31,7 @@ def intervals(
 
 def compare(
     a: Scores, b: Scores, level: float = 0.95, resamples: int = 1000, seed: int = 0
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """A row per shared metric: `a`, `b`, `difference` (a - b), its `low` and `high`, `p_value`.
 
     The interval is a paired bootstrap. The p-value is two-sided: how often swapping the systems'
@@ -52,15 +55,15 @@ def compare(
     return _frame(rows, ["a", "b", "difference", "low", "high", "p_value"])
 
 
-def score_table(systems: Mapping[str, Scores], metrics: Iterable[str] = ()) -> pd.DataFrame:
+def score_table(systems: Mapping[str, Scores], metrics: Iterable[str] = ()) -> "pd.DataFrame":
     """A row per system and a column per metric (all that any system has, by default)."""
     names = list(dict.fromkeys(metrics or (n for s in systems.values() for n in s.metrics)))
     _check_signatures(systems, names)
-    rows = [
-        [round(scores.corpus[name], 4) if name in scores.corpus else NOT_COMPUTED for name in names]
-        for scores in systems.values()
-    ]
-    return pd.DataFrame(rows, index=pd.Index(list(systems), name="system"), columns=names)
+    rows = {
+        system: [round(s.corpus[name], 4) if name in s.corpus else NOT_COMPUTED for name in names]
+        for system, s in systems.items()
+    }
+    return _frame(rows, names, "system")
 
 
 def _check_signatures(systems: Mapping[str, Scores], names: list[str]) -> None:
@@ -122,5 +125,9 @@ def _ends(drawn: np.ndarray, level: float, images: int) -> tuple[float, float]:
     return low, high
 
 
-def _frame(rows: Mapping[str, tuple], columns: list[str]) -> pd.DataFrame:
-    return pd.DataFrame(rows.values(), index=pd.Index(list(rows), name="metric"), columns=columns)
+def _frame(
+    rows: Mapping[str, Sequence], columns: list[str], index: str = "metric"
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(rows.values(), index=pd.Index(list(rows), name=index), columns=columns)

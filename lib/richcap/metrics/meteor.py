@@ -15,7 +15,7 @@ START_SECONDS = 600
 SECONDS_A_WORD = 0.02
 
 
-def meteor_counts(captions: list[str], references: list[list[str]]) -> np.ndarray:
+def meteor_counts(captions: list[str], references: list[tuple[str, ...]]) -> np.ndarray:
     """For tokenized captions, the columns that `formulas.meteor` takes."""
     lines = [
         " ||| ".join(["SCORE", *(line.replace("|||", "") for line in [*others, caption])]) + " \n"

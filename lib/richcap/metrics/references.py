@@ -19,7 +19,7 @@ class References(Mapping[Any, list[str]]):
     def __init__(self, references: Mapping[Any, Collection[str]]) -> None:
         check_references(references)
         self._captions = {id: tuple(captions) for id, captions in references.items()}
-        self.tokenized = [list(map(tokenize, captions)) for captions in self._captions.values()]
+        self.tokenized = [tuple(map(tokenize, captions)) for captions in self._captions.values()]
         self.sizes = np.array([len(captions) for captions in self.tokenized])
         self.starts = np.cumsum(self.sizes) - self.sizes  # each image's first row
         self.owners = np.repeat(np.arange(len(self)), self.sizes)  # each row's image

@@ -3,7 +3,7 @@
 BETA = 1.2  # how much more recall counts than precision
 
 
-def rouge_l(caption: str, references: list[str]) -> float:
+def rouge_l(caption: str, references: tuple[str, ...]) -> float:
     """Of one tokenized caption. Precision and recall each take their own best reference."""
     if not caption:
         return 0.0

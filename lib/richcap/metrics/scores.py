@@ -4,16 +4,19 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isnan
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from richcap.files import atomic, digest, read_json
 from richcap.metrics import formulas
 from richcap.metrics.checks import align
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 1
 
@@ -60,7 +63,9 @@ class Scores:
         return {name: score.value for name, score in self.metrics.items()}
 
     @cached_property
-    def per_image(self) -> pd.DataFrame:
+    def per_image(self) -> "pd.DataFrame":
+        import pandas as pd  # it takes longer to import than 5,000 images take to score
+
         columns = {name: score.per_image for name, score in self.metrics.items()}
         return pd.DataFrame(columns, index=pd.Index(self.ids, name="id"))
 
@@ -95,7 +100,9 @@ class Scores:
                 "settings": score.settings,
                 "formula": score.formula.__name__,
                 "counts": score.counts.T.tolist(),
-                "per_image": np.where(np.isnan(score.per_image), None, score.per_image).tolist(),  # type: ignore[call-overload]
+                "per_image": [
+                    None if isnan(value) else value for value in score.per_image.tolist()
+                ],
             }
             for name, score in self.metrics.items()
         }
