@@ -25,7 +25,7 @@ def read_captions(path: Path | str, seed: int = 0) -> list[Record]:
     root = path if path.is_dir() and files[0].parent != path else data_root(files[0])
     found: list[tuple[Entry, Path]] = []
     for file in files:
-        entries = _with_splits(_read_entries(file), file, alone=len(files) == 1)
+        entries = _with_splits(_read_entries(file), file, root, alone=len(files) == 1)
         if not any(entry.captions for entry in entries):
             raise DataError(f"{file} holds no captions.")
         found += zip(entries, locate(entries, file.parent, root), strict=True)
@@ -61,7 +61,7 @@ def _json_entries(data: Any, file: Path) -> list[Entry]:
     return rows.mapping_entries(data, file)
 
 
-def _with_splits(entries: list[Entry], file: Path, alone: bool) -> list[Entry]:
+def _with_splits(entries: list[Entry], file: Path, root: Path, alone: bool) -> list[Entry]:
     """Splits come from the rows, else from lists beside the file, else from the file's name."""
     if any(entry.split for entry in entries):
         if blank := next((entry for entry in entries if not entry.split), None):
@@ -72,7 +72,7 @@ def _with_splits(entries: list[Entry], file: Path, alone: bool) -> list[Entry]:
         return flickr.apply_split_lists(entries, lists)
     # COCO's val2017 is a popular small download. On its own it is a whole data set, to be split.
     is_whole_set = alone and re.search(r"val\d{4}", file.name)
-    split = "" if is_whole_set else named_split(file)
+    split = "" if is_whole_set else named_split(file, root)
     for entry in entries:
         entry.split = split or "train"
     return entries

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from richcap.data.formats.entry import SPLIT_WORDS
-from richcap.data.records import DataError, some
+from richcap.data.records import SPLITS, DataError, some
 
 _SPLIT = f"(?:{'|'.join(SPLIT_WORDS)})"
 _TABLE = r"\.(?:jsonl|json|csv|tsv)"
@@ -22,7 +22,7 @@ _FILE_NAMES = [
     r".*caption.*\.(?:json|txt)",
     r".*\.json",
 ]
-_NOTES_FOLDER = re.compile(r"annotations?|captions?|caption_datasets|flickr_?\d+k_text", re.I)
+_NOTES_FOLDER = re.compile(r"annotations?|caption_datasets|flickr_?\d+k_text", re.I)
 _PHOTO_FOLDER = re.compile(
     rf"{_SPLIT}(?:\d{{4}}|_images)?|images?|imgs?|photos?|flicke?r_?\d+k[_-](?:dataset|images)",
     re.IGNORECASE,
@@ -38,26 +38,25 @@ def caption_files(folder: Path) -> list[Path]:
     files = [p for p in children + deeper if p.name.lower().endswith(suffixes) and p.is_file()]
     for pattern in _FILE_NAMES:
         found = [path for path in files if re.fullmatch(pattern, path.name, re.IGNORECASE)]
-        splits = {named_split(path) for path in found} - {""}
+        splits = {named_split(path, folder) for path in found} - {""}
         if len(found) > 1 and len(splits) < len(found):
             names = some(sorted(path.relative_to(folder) for path in found))
             raise DataError(f"{folder} has several caption files: {names}. Name the one to read.")
         if found:
-            return sorted(
-                found, key=lambda path: ["", "train", "val", "test"].index(named_split(path))
-            )
+            return sorted(found, key=lambda path: ["", *SPLITS].index(named_split(path, folder)))
     raise DataError(
         f"{folder} has no caption file, such as metadata.csv with the columns file_name and text. "
         f"It holds: {some(path.name for path in children) or 'nothing'}."
     )
 
 
-def named_split(path: Path) -> str:
+def named_split(file: Path, root: Path) -> str:
     """The split in a name such as captions_val2014.json or test/metadata.csv, or ""."""
-    named = {SPLIT_WORDS.get(word) for word in re.findall("[a-z]+", path.stem.lower())} - {None}
-    if len(named) == 1:
-        return named.pop() or ""
-    return SPLIT_WORDS.get(path.parent.name.lower(), "")
+    words = re.findall("[a-z]+", file.stem.lower())
+    if file.parent != root:  # the root's own name says nothing: it could be ~/dev
+        words.append(file.parent.name.lower())
+    named = {SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS}
+    return named.pop() if len(named) == 1 else ""
 
 
 def data_root(file: Path) -> Path:

@@ -2,8 +2,10 @@
 
 import os
 import posixpath
+import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 from richcap.data.confine import inside, relative_name
@@ -13,34 +15,55 @@ from richcap.data.layouts import is_photo_folder
 from richcap.data.records import DataError, some
 
 SEARCH_DEPTH = 2  # folders below the root, as in images/val2014
+_COCO_STEM = re.compile(r"(?:coco_[a-z]+\d{4}_)?(\d{12})")
+
+Ranks = dict[str, tuple]  # a folder -> how well it fits; the greatest is the best
 
 
 def locate(entries: list[Entry], home: Path, root: Path) -> list[Path]:
-    """Each entry's photo, or where it should be. `home` is the caption file's folder in `root`."""
+    """Each entry's photo, or where it should be. `home` is the caption file's folder in `root`.
+
+    A path that exists as written is taken. COCO and Flickr give bare file names, and people
+    rename folders, so the others are looked for in the folders below the root.
+    """
     base = home.relative_to(root).as_posix()
     names = [_below_root(entry, base, root) for entry in entries]
-    shelves = _Shelves(root, {posixpath.dirname(name) for name in names})
-    groups: dict[tuple[str, str], set[str]] = defaultdict(set)
+    listing = _Listing(root, set(names))
+    wanted = defaultdict(set)
     for entry, name in zip(entries, names, strict=True):
-        groups[posixpath.dirname(name), entry.split].add(_fold(posixpath.basename(name)))
-    # With cats/1.jpg and dogs/1.jpg, the folders matter. Otherwise the photos may have been moved.
-    may_move = len({posixpath.basename(name) for name in names}) == len(set(names))
-    ranks = {key: shelves.rank(*key, wanted, base, may_move) for key, wanted in groups.items()}
-    return [
-        shelves.pick(name, ranks[posixpath.dirname(name), entry.split], entry.where)
-        for entry, name in zip(entries, names, strict=True)
-    ]
+        folder, _, file = name.rpartition("/")
+        wanted[folder, entry.split].add(_fold(file))
+
+    @cache
+    def ranks(folder: str, split: str) -> Ranks:
+        return listing.rank(folder, split, wanted[folder, split])
+
+    @cache
+    def find(name: str, split: str) -> Path:
+        folder, _, file = name.rpartition("/")
+        if (folder, file) in listing.is_link:
+            return listing.path(folder, file)
+        return listing.search(name, ranks(folder, split))
+
+    paths = []
+    for entry, name in zip(entries, names, strict=True):
+        try:
+            paths.append(find(name, entry.split))
+        except DataError as error:
+            raise DataError(f"{entry.where}: {error}") from None
+    return paths
 
 
 def _below_root(entry: Entry, base: str, root: Path) -> str:
     if not entry.name:  # only an id, which may be a file's name, with or without its extension
         try:
-            entry = Entry(entry.where, entry.id, relative_name(root, entry.id), [])
+            return relative_name(root, entry.id)
         except DataError:
-            return "no-file-name"
+            return "no file name"
     name = entry.name.replace("\\", "/")
-    if SPLIT_WORDS.get(base.lower()) or name.startswith("../"):
-        name = posixpath.join(base, name)
+    to_photos = name.startswith("../") and is_photo_folder(name.split("/")[1])
+    if to_photos or (base.lower() in SPLIT_WORDS and ".." not in name.split("/")):
+        name = posixpath.join(base, name.removeprefix(f"{base}/"))
     return relative_name(root, name, entry.where)
 
 
@@ -49,83 +72,94 @@ def _fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-class _Shelves:
-    """The folders under a root, and the images in each. Listing once beats a look-up per name."""
+class _Listing:
+    """The images in the folders under a root. Listing them once beats a look-up per name."""
 
-    def __init__(self, root: Path, named_folders: set[str]) -> None:
+    def __init__(self, root: Path, names: set[str]) -> None:
         self.root = root
-        self.paths: dict[str, Path] = {}
-        # folded file name -> the folder it is in, its real name, and whether it is a link
-        self.files: dict[str, list[tuple[str, str, bool]]] = defaultdict(list)
-        self.endings: dict[str, set[str]] = defaultdict(set)
-        self.named = {_fold(folder) for folder in named_folders}
-        self.on_the_way = {str(up) for name in self.named for up in Path(name, "x").parents}
+        self.is_link: dict[tuple[str, str], bool] = {}  # by folder and file name
+        self.called: dict[str, list[tuple[str, str]]] = defaultdict(list)  # by any name for it
+        self.ending_in: dict[str, set[str]] = defaultdict(set)  # val2014 -> images/val2014
+        self.named = {_fold(posixpath.dirname(name)) for name in names}
+        self.on_the_way = {up.as_posix() for name in self.named for up in Path(name, "x").parents}
+        # With cats/1.jpg and dogs/1.jpg, a file's name alone does not say which photo it is.
+        self.names_suffice = len({posixpath.basename(name) for name in names}) == len(names)
         self._scan("", 0)
 
     def _scan(self, folder: str, depth: int) -> None:
-        self.paths[folder] = self.root / folder
         parts = _fold(folder).split("/")
         for start in range(len(parts)):
-            self.endings["/".join(parts[start:])].add(folder)
+            self.ending_in["/".join(parts[start:])].add(folder)
         try:
             items = list(os.scandir(self.root / folder))
-        except OSError:  # a neighbouring folder that is not ours to read
+        except OSError:  # not a folder after all, or not ours to read
             return
         for item in items:
             stem, dot, suffix = _fold(item.name).rpartition(".")
             if dot + suffix in IMAGE_SUFFIXES:
-                for key in (stem + dot + suffix, stem):
-                    self.files[key].append((folder, item.name, item.is_symlink()))
-            elif os.path.isdir(item):  # noqa: PTH112
+                self.is_link[folder, item.name] = item.is_symlink()
+                coco_id = [str(int(match[1]))] if (match := _COCO_STEM.fullmatch(stem)) else []
+                for key in {stem + dot + suffix, stem, *coco_id}:
+                    self.called[key].append((folder, item.name))
+            elif item.is_symlink() or item.is_dir():
                 below = posixpath.join(folder, item.name)
-                is_named = _fold(below) in self.on_the_way
                 # People link the standard folders (val2014) to another disk. No other link leaves.
-                if item.is_symlink() and not is_photo_folder(item.name):
-                    if not is_named:
-                        continue
-                    inside(self.root, below)
-                if is_named or (depth < SEARCH_DEPTH and not item.name.startswith((".", "__"))):
+                is_plain = not item.is_symlink() or is_photo_folder(item.name)
+                if _fold(below) in self.on_the_way:
+                    if not is_plain:
+                        inside(self.root, below)
+                    self._scan(below, depth + 1)
+                elif is_plain and depth < SEARCH_DEPTH and not item.name.startswith((".", "__")):
                     self._scan(below, depth + 1)
 
-    def rank(
-        self, folder: str, split: str, wanted: set[str], base: str, may_move: bool
-    ) -> dict[str, tuple]:
-        """The folders that could be meant by `folder`, each with how likely it is."""
-        held = Counter(place for name in wanted for place, _, _ in self.files.get(name, []))
-        same_ending = held.keys() & self.endings.get(_fold(folder), set()) if folder else set()
-        places = same_ending or (held.keys() if may_move or not folder else set())
-        return {
+    def path(self, folder: str, file: str) -> Path:
+        path = self.root / folder / file
+        if not self.is_link[folder, file]:
+            return path
+        is_in_root = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.root))
+        return path if is_in_root else inside(path.parent, file)
+
+    def rank(self, folder: str, split: str, wanted: set[str]) -> Ranks:
+        """The folders on disk that the caption file could mean by `folder`."""
+        held: dict[str, set[str]] = defaultdict(set)
+        for name in wanted:
+            for place, _ in self.called.get(name, []):
+                held[place].add(name)
+        places = set(held)
+        if folder and _fold(folder) in self.ending_in:
+            places &= self.ending_in[_fold(folder)]
+        elif folder:
+            places = {p for p in places if self.names_suffice and _fold(p) not in self.named}
+        ranks = {
             place: (
-                _fold(place) == _fold(posixpath.normpath(posixpath.join(base, folder))),
                 _fold(place) == _fold(folder),
                 SPLIT_WORDS.get(posixpath.basename(place).lower()) == split,
                 is_photo_folder(posixpath.basename(place)),
-                held[place],
+                len(held[place]),
                 -place.count("/"),
             )
             for place in places
         }
+        # A folder that repeats the best one's names holds other versions, such as masks.
+        # It must not fill the best one's gaps.
+        best = max(sorted(ranks), key=ranks.__getitem__, default="")
+        return {
+            place: rank
+            for place, rank in ranks.items()
+            if rank == ranks[best] or 2 * len(held[place] & held[best]) < len(held[place])
+        }
 
-    def pick(self, name: str, ranks: dict[str, tuple], where: str) -> Path:
+    def search(self, name: str, ranks: Ranks) -> Path:
         file = posixpath.basename(name)
-        found = [item for item in self.files.get(_fold(file), []) if item[0] in ranks]
-        if not found:
-            return self._unlisted(name, ranks, where)
-        scores = [(ranks[place], real == file) for place, real, _ in found]
-        best = [item for item, score in zip(found, scores, strict=True) if score == max(scores)]
+        found = [item for item in self.called.get(_fold(file), []) if item[0] in ranks]
+        scores = {(place, real): (ranks[place], real == file) for place, real in found}
+        top = max(scores.values(), default=None)
+        best = [item for item in found if scores[item] == top]
         if len(best) > 1:
-            choices = some(sorted(posixpath.join(place, real) for place, real, _ in best))
-            raise DataError(f"{where}: {name!r} could be any of {choices}. Give its whole path.")
-        place, real, is_link = best[0]
-        if is_link and not (self.paths[place] / real).resolve().is_relative_to(self.root.resolve()):
-            return inside(self.paths[place], real, where)
-        return self.paths[place] / real
-
-    def _unlisted(self, name: str, ranks: dict[str, tuple], where: str) -> Path:
-        """A photo that is missing, or has an extension that we do not know."""
-        path = self.root / name
-        if os.path.lexists(path):
-            return inside(self.root, name, where)
-        if ranks:  # beside the others is where a person would look for it
-            return self.paths[max(ranks, key=ranks.__getitem__)] / posixpath.basename(name)
-        return path
+            choices = some(sorted(posixpath.join(*item) for item in best))
+            raise DataError(f"{name!r} could be any of {choices}. Give its whole path.")
+        if best:
+            return self.path(*best[0])
+        if os.path.lexists(self.root / name):  # with an extension that we do not know
+            return inside(self.root, name)
+        return self.root / name

@@ -1,5 +1,6 @@
 """COCO's instance masks: which pixels show which object."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,8 +32,11 @@ class Instance:
         from pycocotools import mask as rle
 
         try:
-            code = self._code()
-            return rle.decode(code) > 0 if code else np.zeros((self.height, self.width), bool)
+            if (code := self._code()) is None:
+                return np.zeros((self.height, self.width), bool)
+            # pycocotools calls NumPy 2 in an old way, which our users cannot act on.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                return rle.decode(code) > 0
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise DataError(f"The mask of a {self.label!r} is damaged: {error}") from None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from richcap.data.formats.entry import fields
+from richcap.data.formats.entry import fields, tidy
 from richcap.data.formats.rows import FILE, IMAGE_ID, first
 from richcap.data.ids import json_id, text_id
 from richcap.data.records import DataError, some
@@ -42,7 +42,7 @@ def read_results(path: Path | str) -> dict[str, str]:
     if repeated := [image_id for image_id, count in counts.items() if count > 1]:
         second = [where for where, image_id, _ in results if image_id == repeated[0]][1]
         raise DataError(f"{second}: duplicate ids: {some(repeated)}. Give one caption per image.")
-    return {image_id: caption for _, image_id, caption in results}
+    return {image_id: tidy(caption) for _, image_id, caption in results}
 
 
 def _read(path: Path) -> Iterator[Result]:

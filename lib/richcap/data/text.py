@@ -47,6 +47,7 @@ def read_text(path: Path | str) -> str:
         cp_isolation=["utf_8", "utf_16", "cp1252"],
         steps=1,
         chunk_size=1,
+        threshold=float("inf"),
         preemptive_behaviour=False,
     ).best()
     if match is None or "\0" in str(match):
@@ -93,7 +94,8 @@ def stream_json(path: Path, prefix: str = "") -> Iterator[Any]:
     import ijson
 
     checked_size(path, MAX_JSON_BYTES)
-    with codecs.EncodedFile(path.open("rb"), "utf-8", "utf-8-sig") as file:
+    with path.open("rb") as file:
+        file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
         try:
             yield from ijson.items(file, prefix, use_float=True, multiple_values=True)
         except (ijson.JSONError, UnicodeError) as error:

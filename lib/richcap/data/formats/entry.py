@@ -1,5 +1,6 @@
 """What a format's reader returns, and the fields that several formats share."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +32,7 @@ def fields(value: object, where: str, *required: str) -> dict[str, Any]:
     found = {header_key(key): item for key, item in value.items() if item is not None}
     for name in required:
         if header_key(name) not in found:
-            raise DataError(f"{where}: {name!r} is missing.")
+            raise DataError(f"{where}: {name!r} is missing or null.")
     return found
 
 
@@ -50,8 +51,13 @@ def text_of(value: object, where: str, what: str) -> str:
 def captions_of(value: object, where: str) -> list[str]:
     """One caption or a list of them, without the blank ones."""
     values = value if isinstance(value, list) else [value]
-    texts = (text_of(item, where, "a caption") for item in values if item is not None)
+    texts = (tidy(text_of(item, where, "a caption")) for item in values if item is not None)
     return [text for text in texts if text]
+
+
+def tidy(caption: str) -> str:
+    """Captions that look the same should be the same: one form of "é", and plain spaces."""
+    return unicodedata.normalize("NFC", caption).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def split_of(value: object, where: str) -> str:

@@ -14,7 +14,7 @@ from richcap.data.text import read_text
 _TOKEN_LINE = re.compile(r'"?([^\t#"]{1,255}\.\w+)#\d+"?(?:[\t ,;|]|$)(.*)')
 # One line of the published results.csv lacks its second bar.
 _BAR_LINE = re.compile(r"([^|]{1,255}\.\w+)\| \d+(?:\||\s)(.*)")
-_SPREADSHEET_CELL = re.compile(r'"(?! )((?:[^"]|"")*+)"')
+_SPREADSHEET_CELL = re.compile(r'"((?:[^"]|"")*+)"')
 _SPLIT_LIST = re.compile(r"flickr_?\d+k\.(train|dev|val|test)images\.txt", re.IGNORECASE)
 
 
@@ -29,8 +29,12 @@ def flickr_entries(text: str, path: Path) -> list[Entry] | None:
         where = f"{path}, line {number}"
         if match := pattern.fullmatch(line.strip()):
             name, caption = match[1].strip(), match[2].strip()
-            if quoted := _SPREADSHEET_CELL.fullmatch(caption):
+            quoted = _SPREADSHEET_CELL.fullmatch(caption)
+            # The published captions have a space after an opening quote. A spreadsheet's do not.
+            if quoted and (line.startswith('"') or not caption.startswith('" ')):
                 caption = quoted[1].replace('""', '"')
+            elif "\t" in caption:
+                raise DataError(f"{where}: there is another column after the caption. Remove it.")
             entries.append(Entry(where, text_id(name), name, captions_of(caption, where)))
         elif line.strip(" \t,;|") and (entries or ".jpg" in line.lower()):  # else it is a title
             raise DataError(f"{where}: expected a file name, a number and a caption: {line!r:.80}")

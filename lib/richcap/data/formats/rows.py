@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ def json_entries(data: list, path: Path) -> list[Entry]:
     for where, value in located(data, path):
         found = fields(value, where)
         row = {name: found[key] for name, keys in _KEYS.items() if (key := first(keys, found))}
-        if "caption" not in row:
+        if "caption" not in row and not first(_KEYS["caption"], set(map(header_key, value))):
             raise DataError(f"{where}: no 'caption' or 'text' among the fields {some(value)}.")
         row.update({name: json_id(row[name], where) for name in row.keys() & {"image_id", "id"}})
         rows.append((where, row))
@@ -62,7 +62,7 @@ def mapping_entries(data: dict[str, Any], path: Path) -> list[Entry]:
     return [Entry(at, json_id(key, at), "", captions_of(value, at)) for at, key, value in places]
 
 
-def first(keys: Iterable[str], found: dict[str, Any]) -> str | None:
+def first(keys: Iterable[str], found: Container[str]) -> str | None:
     return next((key for key in keys if key in found), None)
 
 
@@ -77,7 +77,8 @@ def _entries(rows: list[Located]) -> list[Entry]:
         if not image_id:
             raise DataError(f"{where}: the row names no image. Give a file name or id in each row.")
         split = split_of(row.get("split", ""), where)
-        entries.append(Entry(where, image_id, name, captions_of(row["caption"], where), split))
+        captions = captions_of(row.get("caption"), where)
+        entries.append(Entry(where, image_id, name, captions, split))
     return entries
 
 
