@@ -20,11 +20,11 @@ class ParameterError(ValueError):
         return [f"ParameterError: {self}"]  # IPython shows this in place of our call stack
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value  # papermill reads `2024` as a number
 
 
-Folder = Annotated[Path, BeforeValidator(_as_text)]
+Folder = Annotated[Path, BeforeValidator(as_text)]
 
 
 class Parameters(BaseModel):

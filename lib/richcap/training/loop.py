@@ -26,14 +26,15 @@ def train(
     objective: Any,
     examples: Sequence[Any],
     schedule: Schedule,
-    validate: Callable[[], dict[str, float]] | None = None,
+    validate: Callable[[int], dict[str, float]] | None = None,
     checkpoint: Path | None = None,
     checkpoint_seconds: float = 60.0,
 ) -> History:
     """Minimise `objective`, and return each step's loss with any validation scores.
 
     `objective` is a module such as `CaptionObjective`: called on a list of examples it gives a
-    mean loss, and its `count` says how many things that mean is over.
+    mean loss, and its `count` says how many things that mean is over. `validate` is given the
+    number of steps taken so far.
     """
     if not examples:
         raise ValueError("There is nothing to train on")
@@ -45,7 +46,7 @@ def train(
 
     def scores_after(steps: int) -> dict[str, float]:
         objective.eval()
-        return validate() if validate and steps in validate_at else {}
+        return validate(steps) if validate and steps in validate_at else {}
 
     history = restore_checkpoint(checkpoint, objective, optimizer) if checkpoint else []
     history = history or [{"step": 0, **scores_after(0)}]

@@ -1,0 +1,54 @@
+"""Which photos a preset works on, and the captions as a model is taught them."""
+
+import re
+from pathlib import Path
+
+from richcap.data.captions import read_captions
+from richcap.data.records import SPLITS, DataError, Record
+from richcap.data.scenes import scene_records
+from richcap.files import digest, file_digest
+from richcap.paths import data_dir
+
+MAX_WORDS = 30
+
+
+def load_records(preset: str, data: Path | None, counts: dict[str, int]) -> list[Record]:
+    """All of `data` if it is given; else the drawn scenes or COCO, `counts` photos a split."""
+    if data is not None:
+        # Not the run's seed: every run on this data must be tested on the same photos.
+        return read_captions(data, seed=0)
+    if preset == "toy":
+        return scene_records(**counts)
+
+    from richcap.data import download_coco, download_coco_subset
+
+    if preset == "small":
+        return read_captions(download_coco_subset(data_dir() / "coco", **counts))
+    return read_captions(download_coco(data_dir() / "coco"))
+
+
+def choose_splits(records: list[Record], counts: dict[str, int]) -> dict[str, list[Record]]:
+    """At most `counts` photos of each split: a fixed sample, which a larger count only adds to."""
+    shuffled = sorted(records, key=lambda record: digest(record.id))
+    splits = {name: [r for r in shuffled if r.split == name][: counts[name]] for name in SPLITS}
+    for name, least in {"train": 1, "val": 2, "test": 2}.items():
+        if len(splits[name]) < least:
+            raise DataError(
+                f"A run needs at least {least} usable {name} photos, and has {len(splits[name])}. "
+                "01_data.ipynb shows what is in the data and what is wrong with it."
+            )
+    return splits
+
+
+def fingerprint(records: list[Record]) -> str:
+    """Changes when any id, caption or photo does, and not when the folder is moved."""
+    return digest([[record.id, record.captions, file_digest(record.path)] for record in records])
+
+
+def training_text(caption: str) -> str:
+    """As in SMILE's recipe: lower case, no sentence marks, at most 30 words.
+
+    Otherwise "A" and "a" would be different members of a caption's subset.
+    """
+    words = re.sub(r'[!"()*#;~]|[.:](?!\d)', " ", caption.lower()).split()
+    return re.sub(r" (,|'s\b)", r"\1", " ".join(words[:MAX_WORDS]))

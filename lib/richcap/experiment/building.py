@@ -1,0 +1,100 @@
+"""Build one run. Each stage saves what it made, so a killed run goes on from where it was."""
+
+import math
+import time
+from pathlib import Path
+
+from richcap.data import Record
+from richcap.data.datasets import training_text
+from richcap.experiment.scoring import Scorer
+from richcap.files import write_json
+from richcap.metrics import score_cut_off
+from richcap.models.adapters import add_adapter, load_adapter, save_adapter
+from richcap.models.decoding import Caption, Decoding, write_captions
+from richcap.models.loading import load_captioner
+from richcap.runs import Run
+from richcap.settings import PRESETS, SECONDS_PER_PHOTO, Settings
+from richcap.training.fast_loss import Loss
+from richcap.training.loop import train
+from richcap.training.objective import CaptionObjective, Example
+from richcap.training.schedule import Schedule
+
+
+class Builder:
+    def __init__(
+        self,
+        run: Run,
+        model: str | Path,
+        settings: Settings,
+        splits: dict[str, list[Record]],
+        scorer: Scorer,
+    ) -> None:
+        self.run, self.settings, self.splits, self.scorer = run, settings, splits, scorer
+        self.captioner = load_captioner(model, settings.precision)
+
+    def build(self, loss: Loss, start: Run | None, schedule: Schedule, keep: str) -> None:
+        began, run = time.monotonic(), self.run
+        paths = [record.path for records in self.splits.values() for record in records]
+        print(self._plan(len(self.captioner.features.missing(paths)), schedule), flush=True)
+        self.captioner.features.fill(paths)
+        if not run.adapter.exists():
+            self._train(loss, start, schedule, keep)
+        load_adapter(self.captioner, run.adapter)
+        for leftover in run.folder.glob("unfinished-*"):
+            leftover.unlink()
+        self._test()
+        print(f"Finished {run.folder.name} in {time.monotonic() - began:.0f} s.")
+
+    def _train(self, loss: Loss, start: Run | None, schedule: Schedule, keep: str) -> None:
+        captioner, folder = self.captioner, self.run.folder
+        if start:
+            load_adapter(captioner, start.adapter)
+        else:
+            add_adapter(captioner, self.settings.rank, seed=schedule.seed)
+        examples = [
+            Example(record.path, captioner.default_prompt, [*map(training_text, record.captions)])
+            for record in self.splits["train"]
+        ]
+
+        def validate(step: int) -> dict[str, float]:
+            if keep != "last" and step:
+                save_adapter(captioner, folder / f"unfinished-{step}.safetensors")
+            captions = {name: caption.text for name, caption in self._caption("val").items()}
+            return self.scorer.validation(captions, self.splits["val"])
+
+        objective = CaptionObjective(captioner, loss)
+        history = train(objective, examples, schedule, validate, folder / "unfinished-training.pt")
+        if keep != "last":
+            # Step 0 is the starting run, which this run must not pass off as its own result.
+            best = max((row for row in history[1:] if keep in row), key=lambda row: row[keep])
+            load_adapter(captioner, folder / f"unfinished-{best['step']}.safetensors")
+        write_json(folder / "history.json", history)
+        save_adapter(captioner, self.run.adapter)
+
+    def _test(self) -> None:
+        written = self._caption("test")
+        captions = {name: caption.text for name, caption in written.items()}
+        self.run.save_captions(captions)
+        scores = self.scorer.test(captions, self.splits["test"])
+        scores |= score_cut_off({name: caption.cut_off for name, caption in written.items()})
+        scores.save(self.run.folder / "scores.json")
+        self.run.finish(scores.corpus)
+
+    def _caption(self, split: str) -> dict[str, Caption]:
+        records = self.splits[split]
+        decoding = Decoding(self.settings.beams, self.settings.max_tokens)
+        beams = write_captions(self.captioner, [r.path for r in records], decoding=decoding)
+        return {record.id: best for record, (best, *_) in zip(records, beams, strict=True)}
+
+    def _plan(self, to_encode: int, schedule: Schedule) -> str:
+        train, val, test = (len(self.splits[name]) for name in ("train", "val", "test"))
+        plan = (
+            f"Building {self.run.folder.name}: encode {to_encode:,} new photos, train for "
+            f"{schedule.steps(train):,} steps, caption and score {test:,} photos."
+        )
+        preset = self.settings.preset
+        if preset not in SECONDS_PER_PHOTO or self.settings.model != PRESETS[preset]["model"]:
+            return f"{plan} Each stage will report its time left."
+        photos = (to_encode, train * schedule.epochs, test + val * (schedule.validations + 1))
+        seconds = sum(n * cost for n, cost in zip(photos, SECONDS_PER_PHOTO[preset], strict=True))
+        return f"{plan} Expect about {math.ceil(seconds / 60)} min on 2 recent cores."

@@ -1,0 +1,115 @@
+"""Which run some settings ask for, and whether it has to be built."""
+
+import re
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from richcap.data import usable
+from richcap.data.datasets import choose_splits, fingerprint, load_records
+from richcap.data.images import LOADER_VERSION
+from richcap.experiment.scoring import Scorer
+from richcap.files import file_digest
+from richcap.losses import mle_loss
+from richcap.models.devices import pick_device, pick_dtype
+from richcap.models.hub import find_model
+from richcap.runs import Run, claim_run, open_run
+from richcap.settings import TOY_MODEL, Settings
+from richcap.toy import toy_model
+from richcap.training.fast_loss import Loss
+from richcap.training.loss_identity import identify_loss
+from richcap.training.schedule import Schedule
+
+
+class Experiment:
+    """The photos and models that the settings name. No weights load until a run must be built."""
+
+    def __init__(self, settings: Settings) -> None:
+        is_toy_model = settings.model == TOY_MODEL
+        is_toy_data = settings.preset == "toy" and settings.data is None
+        if is_toy_model and not is_toy_data:
+            raise ValueError(
+                "The toy's captioner knows only drawn scenes. For real photos, use "
+                "`-p preset small`, or name another `model`."
+            )
+        self.settings = settings
+        if settings.start not in ("mle", "pretrained"):
+            open_run(settings.start)  # a wrong folder should fail before any long work
+        records, problems = usable(load_records(settings.preset, settings.data, settings.counts))
+        if len(problems):
+            counts = ", ".join(f"{n} {kind}" for kind, n in problems.problem.value_counts().items())
+            print(f"Photos left out ({counts}); 01_data.ipynb lists them.")
+        self.splits = choose_splits(records, settings.counts)
+        self.scorer = Scorer(settings, knows_details=is_toy_data)
+        self.model: str | Path = toy_model() if is_toy_model else settings.model
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{len(records):,} {name}" for name, records in self.splits.items())
+        return f"Preset {self.settings.preset}: {sizes} photos; model {Path(self.model).name}"
+
+    def mle(self) -> Run:
+        """The paper's phase 2: the pretrained model, trained with MLE."""
+        return self.train_pretrained(mle_loss)
+
+    def train(self, loss: Loss) -> Run:
+        """Train with `loss(logits, labels)`, from the run that the `start` setting names."""
+        settings = self.settings
+        if settings.start == "pretrained":
+            return self.train_pretrained(loss)
+        start = self.mle() if settings.start == "mle" else open_run(settings.start)
+        return self._run(loss, start, self._schedule(settings.epochs, settings.lr))
+
+    def train_pretrained(self, loss: Loss) -> Run:
+        """Train with `loss` from the pretrained model, for as long and as fast as the MLE run."""
+        return self._run(loss, None, self._schedule(self.settings.mle_epochs, self.settings.mle_lr))
+
+    def _schedule(self, epochs: int, lr: float) -> Schedule:
+        settings = self.settings
+        return Schedule(epochs, settings.batch_size, lr, settings.micro_batch, seed=settings.seed)
+
+    def _run(self, loss: Loss, start: Run | None, schedule: Schedule) -> Run:
+        identity = identify_loss(loss)
+        if start and start.manifest["recipe"]["model"] != self._shared_recipe["model"]:
+            raise ValueError(f"{start.folder} was trained from another model than {self.model}")
+        recipe = self._shared_recipe | {
+            "loss": identity,
+            "start": start and {"run": start.folder.name, "adapter": file_digest(start.adapter)},
+            # How a batch is split up does not change its gradient, so a run that ran out of
+            # memory can resume with a smaller `micro_batch`.
+            "schedule": asdict(schedule) | {"micro_batch": None},
+            "keep": "last" if identity["system"] == "mle" else self.settings.keep,
+        }
+        settings = self.settings.model_dump(mode="json") | {"lam": identity["lam"]}
+        name = _name(identity, start)
+        with claim_run(self.settings.output_dir, name, recipe, settings) as run:
+            if run.finished:
+                print(f"Reusing the finished run {run.folder.name}.")
+            else:
+                from richcap.experiment.building import Builder  # transformers is slow to import
+
+                builder = Builder(run, self.model, self.settings, self.splits, self.scorer)
+                builder.build(loss, start, schedule, recipe["keep"])
+        return run
+
+    @cached_property
+    def _shared_recipe(self) -> dict[str, Any]:
+        """All that decides a run's result, other than its loss, start and schedule."""
+        settings, files = self.settings, find_model(self.model)
+        return {
+            "model": files.revision,
+            "dtype": str(pick_dtype(pick_device(), settings.precision)),
+            "rank": settings.rank,
+            "data": {name: fingerprint(records) for name, records in self.splits.items()},
+            "photos": {name: len(records) for name, records in self.splits.items()},
+            "image_loader": LOADER_VERSION,
+            "decoding": {"beams": settings.beams, "max_tokens": settings.max_tokens},
+            "scorers": self.scorer.revisions(),
+        }
+
+
+def _name(loss: dict[str, Any], start: Run | None) -> str:
+    """Such as "mle", "smile" or "hybrid-0.5"."""
+    system = "mle_continued" if start and loss["system"] == "mle" else loss["system"]
+    system = re.sub(r"\W", "_", system)
+    return f"{system}-{loss['lam']:g}" if system.startswith("hybrid") and loss["lam"] else system

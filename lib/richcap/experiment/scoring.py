@@ -1,0 +1,40 @@
+"""Which scores a run gets: a few during training, and all of them on the test photos."""
+
+from richcap import metrics
+from richcap.data import Record, scenes
+from richcap.metrics import Scores
+from richcap.models.encoders import load_encoder
+from richcap.models.hub import find_model
+from richcap.settings import Settings
+
+
+class Scorer:
+    def __init__(self, settings: Settings, knows_details: bool) -> None:
+        self.encoder = load_encoder(settings.scorer)
+        if not self.encoder.reads_text:
+            raise ValueError(f"The scorer {settings.scorer} reads no text; use SigLIP or CLIP")
+        self.language_model = settings.language_model
+        self.knows_details = knows_details  # only of the drawn scenes is the whole truth known
+
+    def revisions(self) -> dict[str, str]:
+        return {
+            "encoder": self.encoder.revision,
+            "encoder_dtype": str(self.encoder.dtype),
+            "language_model": find_model(self.language_model).revision,
+        }
+
+    def validation(self, captions: dict[str, str], records: list[Record]) -> dict[str, float]:
+        corpus = self._against_photos(captions, records).corpus
+        return {name: corpus[name] for name in ("length", "recall_1", "cider")}
+
+    def test(self, captions: dict[str, str], records: list[Record]) -> Scores:
+        scores = self._against_photos(captions, records)
+        scores |= metrics.score_perplexity(captions, self.language_model)
+        if self.knows_details:
+            truth = {name: scenes.true_details(name) for name in captions}
+            scores |= metrics.score_details(captions, truth, scenes.find_details)
+        return scores
+
+    def _against_photos(self, captions: dict[str, str], records: list[Record]) -> Scores:
+        text = metrics.score_captions(captions, {r.id: r.captions for r in records})
+        return text | metrics.score_images(captions, {r.id: r.path for r in records}, self.encoder)

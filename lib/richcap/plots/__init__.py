@@ -1,0 +1,1 @@
+"""Figures and galleries, drawn from tables."""

@@ -1,0 +1,131 @@
+"""Run folders. A folder is named after everything that decides its contents, so a finished run is
+found again, a changed setting or file gets a new folder, and no run overwrites another.
+
+    hybrid-0.5-<key>/
+        manifest.json         format, recipe, settings, package versions, commit
+        adapter.safetensors   the trained weights
+        history.json          the loss at each step, and the validation scores
+        captions.json         the test captions, in COCO's results format
+        scores.json           scores by image, with signatures
+        metrics.json          name -> number; written last, so it marks the run as finished
+"""
+
+import platform
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from richcap.files import digest, read_json, write_json
+
+FORMAT = 1
+PACKAGES = ("richcap", "torch", "transformers", "peft", "accelerate", "pillow")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def adapter(self) -> Path:
+        return self.folder / "adapter.safetensors"
+
+    @property
+    def finished(self) -> bool:
+        return (self.folder / "metrics.json").exists()
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        return read_json(self.folder / "manifest.json")
+
+    @property
+    def label(self) -> str:
+        """Such as "hybrid 0.5"."""
+        return self.manifest["name"].replace("-", " ", 1)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return read_json(self.folder / "metrics.json")
+
+    @property
+    def history(self) -> list[dict[str, float]]:
+        return read_json(self.folder / "history.json")
+
+    @property
+    def captions(self) -> dict[str, str]:
+        rows = read_json(self.folder / "captions.json")
+        return {str(row["image_id"]): row["caption"] for row in rows}
+
+    def save_captions(self, captions: dict[str, str]) -> None:
+        rows = [{"image_id": _coco_id(name), "caption": text} for name, text in captions.items()]
+        write_json(self.folder / "captions.json", rows)
+
+    def finish(self, metrics: dict[str, float]) -> None:
+        # JSON has no NaN. A score that is undefined for these captions is left out.
+        write_json(self.folder / "metrics.json", {k: v for k, v in metrics.items() if v == v})
+
+
+def open_run(folder: Path | str) -> Run:
+    """A finished run, from its folder."""
+    run = Run(Path(folder).expanduser().absolute())
+    if not (run.folder / "manifest.json").is_file():
+        raise FileNotFoundError(f"{folder} is not a run's folder: it has no manifest.json")
+    if (found := run.manifest["format"]) > FORMAT:
+        raise ValueError(
+            f"The run {folder} has format {found}, and this richcap reads up to {FORMAT}; upgrade it"
+        )
+    if not run.finished:
+        raise ValueError(f"The run {folder} is unfinished. Run its notebook again to resume it")
+    return run
+
+
+@contextmanager
+def claim_run(
+    output_dir: Path, name: str, recipe: dict[str, Any], settings: dict[str, Any]
+) -> Iterator[Run]:
+    """The run with this recipe, finished or not. Until the block ends, others wait for it."""
+    run = Run(output_dir / f"{name}-{digest([FORMAT, recipe])[:10]}")
+    if run.finished:
+        yield open_run(run.folder)
+        return
+    run.folder.mkdir(parents=True, exist_ok=True)
+    with _lock(run.folder):
+        if not run.finished:
+            about = {"format": FORMAT, "name": name, "recipe": recipe, "settings": settings}
+            write_json(run.folder / "manifest.json", about | _environment())
+        yield run
+
+
+@contextmanager
+def _lock(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Another notebook is building {folder.name}. Waiting for it.", flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _environment() -> dict[str, Any]:
+    commit = None  # an installed copy has none
+    package = Path(__file__).parent
+    if (package.parents[1] / ".git").exists():
+        with suppress(OSError, subprocess.CalledProcessError):
+            command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+            commit = subprocess.check_output(command, cwd=package, text=True).strip()
+    packages = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+    return {"packages": packages, "commit": commit}
+
+
+def _coco_id(name: str) -> int | str:
+    """COCO's tools want numbers, but 007 must not become 7."""
+    return int(name) if name.isdecimal() and str(int(name)) == name else name
