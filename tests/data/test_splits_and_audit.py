@@ -2,6 +2,7 @@ import time
 from collections import Counter
 
 import pytest
+from PIL import Image
 
 from richcap.data import Record, audit, checks, read_captions, usable
 from support.photos import fill, jpeg, photo
@@ -63,7 +64,7 @@ def messy(tmp_path):
     lines += "both,both.jpg,words,test\nmute,mute.jpg,,train\n"
     files = {"metadata.csv": "id,image,text,split\n" + lines, "cut.jpg": jpeg("cut")[:-40]}
     files |= dict.fromkeys(["fine.jpg", "twin.jpg"], jpeg("fine"))
-    files |= dict.fromkeys(["held.jpg", "leaked.jpg", "tuned.jpg"], jpeg("held"))
+    files |= dict.fromkeys(["held.jpg", "leaked.jpg", "tuned.jpg"], jpeg("held", (160, 120)))
     fill(tmp_path, files | {"both.jpg": None, "mute.jpg": None})
     photo("held", (128, 96)).save(tmp_path / "resaved.jpg", quality=90)
     return read_captions(tmp_path)
@@ -87,15 +88,29 @@ def test_audit_finds_each_problem(messy):
 
 def test_usable_drops_what_would_break_or_leak(messy):
     records, problems = usable(messy)
-    assert [record.id for record in records] == ["fine", "twin", "resaved", "held", "both"]
-    assert sorted(problems.id) == ["cut", "leaked", "missing", "mute", "tuned"]
+    assert [record.id for record in records] == ["fine", "twin", "held", "both"]
+    assert sorted(problems.id) == ["cut", "leaked", "missing", "mute", "resaved", "tuned"]
 
 
 def test_clean_data_has_an_empty_table(tmp_path):
-    fill(tmp_path, dict.fromkeys(numbered(30)))
+    fill(tmp_path, {name: jpeg(name, (120, 90)) for name in numbered(30)})
     records = [Record(name, tmp_path / name, ["a"], "train") for name in numbered(30)]
     assert audit(records).empty and audit([]).empty
     assert usable(records)[0] == records
+
+
+def test_every_copy_of_a_resaved_photo_is_dropped(tmp_path):
+    fill(tmp_path, dict.fromkeys(numbered(9), jpeg("a", (120, 90))) | {"a": jpeg("a", (240, 180))})
+    held = Record("a", tmp_path / "a", ["a"], "test")
+    records = [Record(name, tmp_path / name, ["a"], "train") for name in numbered(9)]
+    assert usable([*records, held])[0] == [held]
+
+
+def test_flat_pictures_are_not_taken_for_copies(tmp_path):
+    for level in (0, 1):
+        Image.new("L", (200, 200), level).save(tmp_path / f"{level}.png")
+    pair = enumerate(["train", "test"])
+    assert audit([Record(str(n), tmp_path / f"{n}.png", ["a"], split) for n, split in pair]).empty
 
 
 def test_usable_decodes_a_file_again_only_when_it_changes(tmp_path, monkeypatch):

@@ -14,9 +14,9 @@ def photo(name, size=(64, 48)):
     return Image.fromarray(colours.astype(np.uint8)).resize(size, Image.Resampling.BICUBIC)
 
 
-def jpeg(name):
+def jpeg(name, size=(64, 48)):
     buffer = io.BytesIO()
-    photo(name).save(buffer, "JPEG")
+    photo(name, size).save(buffer, "JPEG")
     return buffer.getvalue()
 
 

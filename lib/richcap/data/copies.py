@@ -10,10 +10,13 @@ from PIL import Image
 from richcap.data.images import MAX_IMAGE_BYTES, open_image, upright_rgb
 from richcap.files import file_digest
 
+THUMBNAIL_VERSION = 1  # thumbnails are cached: raise it when `thumbnail` changes
 SIDE = 16  # of a thumbnail
 # How far the thumbnails of one photo, saved twice, may differ, in levels out of 255.
 MOST_ON_AVERAGE = 2.5
 MOST_ANYWHERE = 16
+LEAST_CONTRAST = 3 * MOST_ANYWHERE
+LEAST_SIDE = 100  # pixels
 
 
 def identical_files(paths: Sequence[Path]) -> list[list[int]]:
@@ -26,30 +29,46 @@ def identical_files(paths: Sequence[Path]) -> list[list[int]]:
 
 
 def thumbnail(path: Path) -> bytes:
-    """A few hundred bytes that survive re-saving and resizing. Making them tests the whole file."""
+    """A few hundred bytes that survive re-saving and resizing. Making them tests the whole file.
+
+    Empty for a picture so small or so flat that others would match it by chance.
+    """
     with open_image(path) as image:
+        is_small = max(image.size) < LEAST_SIDE
         image.draft("RGB", (4 * SIDE, 4 * SIDE))  # a JPEG can be decoded small, in far less time
-        return upright_rgb(image).resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes()
+        small = upright_rgb(image).resize((SIDE, SIDE), Image.Resampling.BILINEAR)
+    grey = small.convert("L").tobytes()
+    return b"" if is_small or max(grey) - min(grey) < LEAST_CONTRAST else small.tobytes()
 
 
-def similar_pairs(thumbnails: Sequence[bytes]) -> list[tuple[int, int]]:
-    """Pairs of positions whose thumbnails are all but equal. Crops and edits are not found."""
+def similar_pictures(thumbnails: Sequence[bytes]) -> list[list[int]]:
+    """Groups of positions whose thumbnails are all but equal. Crops and edits are not found."""
+    positions = [position for position, small in enumerate(thumbnails) if small]
+    if len(positions) < 2:
+        return []
+
     import numpy as np
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
 
-    if len(thumbnails) < 2:
-        return []
-    pixels = np.frombuffer(b"".join(thumbnails), np.uint8).reshape(len(thumbnails), -1)
+    count = len(positions)
+    pixels = np.frombuffer(b"".join(thumbnails), np.uint8).reshape(count, -1)
     # A tree over the colours of the four quarters finds candidates without trying every pair.
     quarters = pixels.reshape(-1, 2, SIDE // 2, 2, SIDE // 2, 3).mean((2, 4)).reshape(-1, 12)
     _, nearest = KDTree(quarters).query(quarters, k=6, distance_upper_bound=12)
-    pairs = set()
-    for one, column in np.argwhere(nearest < len(pixels)).tolist():
-        other = int(nearest[one, column])
-        gap = np.abs(pixels[one].astype(int) - pixels[other])
-        if one != other and gap.mean() <= MOST_ON_AVERAGE and gap.max() <= MOST_ANYWHERE:
-            pairs.add((min(one, other), max(one, other)))
-    return sorted(pairs)
+    pairs = []
+    for one, column in np.argwhere((nearest < count) & (nearest != np.arange(count)[:, None])):
+        gap = np.abs(pixels[one].astype(int) - pixels[nearest[one, column]])
+        if gap.mean() <= MOST_ON_AVERAGE and gap.max() <= MOST_ANYWHERE:
+            pairs.append((one, nearest[one, column]))
+    if not pairs:
+        return []
+    links = coo_array((np.ones(len(pairs)), tuple(np.transpose(pairs))), shape=(count, count))
+    groups = defaultdict(list)
+    for position, label in zip(positions, connected_components(links)[1], strict=True):
+        groups[label].append(position)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _alike(
