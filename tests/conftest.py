@@ -1,4 +1,5 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -23,3 +24,32 @@ def real_data():
     if not folder:
         pytest.skip("RICHCAP_TEST_DATA does not name a folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    """`tiny_folder(kind)` is a saved random model: see BUILDERS in support/tiny_models.py."""
+    from support.tiny_models import save_tiny_model
+
+    return cache(lambda kind: save_tiny_model(kind, tmp_path_factory.mktemp(kind)))
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    from support.tiny_models import save_noise_photos
+
+    return save_noise_photos(tmp_path_factory.mktemp("photos"), 7)
+
+
+@pytest.fixture(params=["blip2", "smolvlm", "qwen"])
+def captioner(request, tiny_folder):
+    """Each kind of captioner in float32, with a LoRA that already changes its output."""
+    from richcap.models.adapters import add_adapter
+    from richcap.models.loading import load_captioner
+
+    captioner = load_captioner(tiny_folder(request.param), "float32")
+    add_adapter(captioner, rank=2)
+    for name, weight in captioner.named_parameters():
+        if "lora_B" in name:
+            weight.data.normal_(std=0.1)
+    return captioner

@@ -77,7 +77,7 @@ def open_run(folder: Path | str) -> Run:
         raise FileNotFoundError(f"{folder} is not a run's folder: it has no manifest.json")
     if (found := run.manifest["format"]) > FORMAT:
         raise ValueError(
-            f"The run {folder} has format {found}, and this richcap reads up to {FORMAT}; upgrade it"
+            f"The run {folder} has format {found}; upgrade richcap, which reads up to {FORMAT}"
         )
     if not run.finished:
         raise ValueError(f"The run {folder} is unfinished. Run its notebook again to resume it")

@@ -16,7 +16,7 @@ from richcap.models.captioner import Captioner
 
 FORMAT = 1
 
-# Attention's query, value and output, and the second feed-forward layer, in Llama's and OPT's words.
+# Attention's query, value and output, and the second feed-forward layer, as Llama and OPT say.
 USUAL_LAYERS = ("q_proj", "v_proj", "o_proj", "out_proj", "down_proj", "fc2")
 
 

@@ -60,7 +60,7 @@ def train(
         if not math.isfinite(loss + norm):
             raise FloatingPointError(
                 f"Training stopped at step {step + 1}: the loss ({loss}) or its gradient ({norm}) "
-                f"is not finite. Lower the learning rate ({schedule.lr}), or check the loss function."
+                f"is not finite. Lower the learning rate ({schedule.lr}), or check the loss."
             )
         for group in optimizer.param_groups:
             group["lr"] = group["lr_ratio"] * schedule.lr_at(step, len(examples))

@@ -1,0 +1,174 @@
+"""Run folders, through whole experiments with small random models."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+from PIL import Image
+
+from richcap.data import read_results, write_csv
+from richcap.data.datasets import training_text
+from richcap.experiment import Experiment, building, report
+from richcap.losses import hybrid_loss, mle_loss, smile_loss
+from richcap.plots.curves import training_curves
+from richcap.plots.gallery import caption_gallery
+from richcap.runs import claim_run, open_run
+from richcap.settings import Settings
+from support.tiny_models import save_noise_photos
+
+
+@pytest.fixture
+def data(tmp_path):
+    paths = save_noise_photos(tmp_path / "my photos", 9)
+    splits = ["train"] * 4 + ["val"] * 2 + ["test"] * 3
+    rows = [
+        [path.name, f"{start} Photo {path.stem}.", split]
+        for path, split in zip(paths, splits, strict=True)
+        for start in ("A", "<script>$x$ the")
+    ]
+    write_csv(paths[0].with_name("metadata.csv"), ["file_name", "text", "split"], rows)
+    return paths[0].parent
+
+
+@pytest.fixture
+def experiment(tiny_folder, data, tmp_path):
+    def build(**changes):
+        given = {"preset": "small", "data": data, "output_dir": tmp_path / "runs", "beams": 2}
+        models = {"model": "smolvlm", "scorer": "siglip", "language_model": "gpt2"}
+        given |= {name: str(tiny_folder(kind)) for name, kind in models.items()}
+        given |= {"batch_size": 2, "max_tokens": 4, "rank": 2, "precision": "float32"}
+        return Experiment(Settings.create(**given | changes))
+
+    return build
+
+
+def files_of(run):
+    return {path.name: path.read_bytes() for path in run.folder.glob("[!.]*")}
+
+
+def test_a_run_leaves_its_files_and_is_reused_without_a_model(experiment, monkeypatch):
+    run = experiment().train(partial(hybrid_loss, lam=0.5))
+    manifest = run.manifest
+    assert (manifest["format"], manifest["settings"]["lam"], run.label) == (1, 0.5, "hybrid 0.5")
+    assert manifest["recipe"]["start"]["run"].startswith("mle-") and manifest["packages"]["torch"]
+    assert read_results(run.folder / "captions.json") == run.captions
+    assert sorted(run.captions) == ["6.png", "7.png", "8.png"]
+    names = {"length", "distinct_words", "recall_1", "recall_5", "image_text_score", "perplexity"}
+    assert names | {"bleu4", "rouge_l", "cider", "cut_off"} <= set(run.metrics)
+    assert report.scores_of(run).corpus == run.metrics
+
+    before = files_of(run)
+    monkeypatch.setattr(building, "load_captioner", None)
+    assert experiment(micro_batch=1).train(partial(hybrid_loss, lam=0.5)) == run
+    assert files_of(run) == before
+
+    assert len(training_curves({"hybrid": run.history}).axes[3].lines[0].get_xdata()) == 3
+    page = caption_gallery(experiment().splits["test"], {"<b>": run.captions}).data
+    assert "&lt;script&gt;" in page and not any(raw in page for raw in ("<script", "<b>", "$x$"))
+
+
+def test_any_change_gets_a_new_folder_and_one_mle_run_serves_every_lam(experiment, data):
+    first = experiment().mle()
+    before = files_of(first)
+    assert experiment(lam=0.1, lr=1e-2, epochs=3).mle() == first
+    assert experiment(data=shutil.copytree(data, data.with_name("moved"))).mle() == first
+
+    runs = [first, *(experiment(**c).mle() for c in [{"seed": 1}, {"mle_lr": 1e-2}, {"beams": 1}])]
+    table = data / "metadata.csv"
+    table.write_text(table.read_text().replace("Photo 8", "Photo eight"))
+    runs.append(experiment().mle())
+    Image.new("RGB", (60, 60), "red").save(data / "0.png")
+    runs.append(experiment().mle())
+    assert len({run.folder for run in runs}) == 6
+    assert files_of(first) == before
+
+
+def test_the_starting_run_is_a_parameter(experiment):
+    smile = experiment().train(smile_loss)
+    later = experiment(start=str(smile.folder)).train(mle_loss)
+    assert later.manifest["recipe"]["start"]["run"] == smile.folder.name
+    assert later.history[0]["cider"] == smile.history[-1]["cider"]
+    assert experiment(start="pretrained").train(smile_loss).manifest["recipe"]["start"] is None
+    with pytest.raises(FileNotFoundError, match="is not a run's folder"):
+        experiment(start="mel")
+
+
+def test_keep_picks_the_weights_that_validated_best(experiment, monkeypatch):
+    chosen, seen = experiment(epochs=2, keep="recall_1"), {}
+    chosen.mle()
+    recalls = iter([0.9, 0.1, 0.7, 0.2, 0.3])
+    monkeypatch.setattr(chosen.scorer, "validation", lambda *_: {"recall_1": next(recalls)})
+    save = building.save_adapter
+
+    def remember(captioner, path):
+        save(captioner, path)
+        seen[path.stem] = path.read_bytes()
+
+    monkeypatch.setattr(building, "save_adapter", remember)
+    run = chosen.train(smile_loss)
+    assert run.adapter.read_bytes() == seen["unfinished-2"] != seen["unfinished-4"]
+    assert not list(run.folder.glob("unfinished*"))
+
+
+def test_a_run_killed_while_scoring_is_not_trained_again(experiment, monkeypatch, tmp_path):
+    expected = experiment(output_dir=tmp_path / "unbroken").mle()
+    killed = experiment()
+    monkeypatch.setattr(killed.scorer, "test", None)
+    with pytest.raises(TypeError):
+        killed.mle()
+    with pytest.raises(ValueError, match="is unfinished"):
+        open_run(tmp_path / "runs" / expected.folder.name)
+    monkeypatch.setattr(building, "train", None)
+    resumed = experiment().mle()
+    assert (resumed.metrics, resumed.history) == (expected.metrics, expected.history)
+
+
+def test_a_new_loss_is_one_function(experiment):
+    def doubled(logits, labels):
+        return 2 * mle_loss(logits, labels)
+
+    plain, run = experiment().mle(), experiment().train_pretrained(doubled)
+    assert run.label == "doubled"
+    assert run.history[1]["loss"] == pytest.approx(2 * plain.history[1]["loss"], rel=1e-5)
+
+
+def test_reference_rows_replace_their_earlier_selves(experiment, monkeypatch, tmp_path):
+    monkeypatch.setattr("richcap.reference.reference_dir", lambda: tmp_path)
+    mle, smile = experiment().mle(), experiment().train(smile_loss)
+    report.save_as_reference(mle)
+    report.save_as_reference(mle, smile)
+    table = report.reference_table()
+    assert table[["system", "lam"]].to_numpy().tolist() == [["mle", 1.0], ["smile", 0.0]]
+    assert table.cider[1] == pytest.approx(smile.metrics["cider"], abs=1e-3)
+
+
+def test_the_toys_captioner_refuses_real_photos(data):
+    with pytest.raises(ValueError, match="use `-p preset small`"):
+        Experiment(Settings.create(data=data))
+
+
+def test_of_several_claims_on_one_run_one_builds_it(tmp_path):
+    def build(_):
+        with claim_run(tmp_path, "run", {}, {}) as run:
+            built = not run.finished
+            run.save_captions({"42": "a", "007": "b"})
+            run.finish({"length": 1.0, "undefined": float("nan")})
+            return built
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(build, range(4))) == 1
+    run = open_run(next(tmp_path.iterdir()))
+    assert run.metrics == {"length": 1.0}
+    rows = json.loads((run.folder / "captions.json").read_text())
+    assert [row["image_id"] for row in rows] == [42, "007"]
+
+    (run.folder / "manifest.json").write_text('{"format": 99}')
+    with pytest.raises(ValueError, match="has format 99"):
+        open_run(run.folder)
+
+
+def test_training_text_is_lower_case_without_sentence_marks():
+    assert training_text('A man \'s "Big" dog , 2.5 ft tall .') == "a man's big dog, 2.5 ft tall"
+    assert len(training_text("word " * 50).split()) == 30

@@ -1,0 +1,41 @@
+from functools import partial
+
+import torch
+
+from richcap.losses import hybrid_loss, mle_loss, reverse_subset, smile_loss
+from richcap.training.loss_identity import identify_loss
+
+
+def test_the_same_loss_has_one_identity_however_it_is_written():
+    assert identify_loss(partial(hybrid_loss, lam=0)) == identify_loss(smile_loss)
+    assert identify_loss(partial(hybrid_loss, lam=1.0)) == identify_loss(mle_loss)
+
+
+def test_the_ablations_are_systems_of_their_own():
+    options = [{}, {"subset": reverse_subset}, {"first_token_mle": False}]
+    systems = [identify_loss(partial(hybrid_loss, lam=0, **o))["system"] for o in options]
+    assert systems == ["smile", "smile_reverse_subset", "smile_no_first_token"]
+
+
+def cell(source):
+    namespace = {"mle_loss": mle_loss, "torch": torch}
+    exec(source, namespace)
+    return identify_loss(namespace["loss"])["code"]
+
+
+SOURCE = """
+weight, table = 2, torch.ones(2000)
+def helper(x, power=1): return weight * x ** power + table.sum()
+class Scale:
+    def __init__(self, by): self.by = by
+    def __call__(self, x): return self.by * x
+scale = Scale(7)
+def loss(logits, labels): return scale(helper(mle_loss(logits, labels))) + 3
+"""
+
+
+def test_editing_anything_that_a_loss_reads_changes_its_identity():
+    edits = [("= 2,", "= 4,"), ("power=1", "power=2"), ("+ 3", "- 3"), ("+ table", "- table")]
+    edits += [("(2000)", "(2000); table[1000] = 0"), ("Scale(7)", "Scale(8)"), ("by * x", "by / x")]
+    assert cell(SOURCE) == cell(SOURCE)
+    assert len({cell(SOURCE), *(cell(SOURCE.replace(*edit)) for edit in edits)}) == 1 + len(edits)
