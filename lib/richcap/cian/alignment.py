@@ -5,6 +5,8 @@ of two aligned photos that agrees means the same everywhere, so one threshold se
 Keypoints only propose the alignment: counting them would be fooled by a shared logo or headline.
 """
 
+import cmath
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,15 +16,17 @@ from PIL import Image
 
 SIDE = 288  # photos are compared at the area of a square with this side
 KEYPOINTS = 600
+PAIRS = 150
 SHRINK = 3  # agreement is judged at a third of that size, where blur and noise matter little
-WINDOW = (7, 7)
+WINDOW = (13, 13)
 MATCH = 0.5  # the agreement at which a photo counts as a copy
 
 
 @dataclass(frozen=True)
 class Landmarks:
     grey: np.ndarray  # (height, width)
-    points: np.ndarray  # (n, 2), x and y
+    points: np.ndarray  # (n,), x + iy
+    arrows: np.ndarray  # (n,), each keypoint's size and direction as one complex number
     descriptors: np.ndarray  # (n, 128)
 
 
@@ -31,12 +35,16 @@ def find_landmarks(image: Image.Image) -> Landmarks:
     scale = SIDE / (image.width * image.height) ** 0.5
     width, height = (int(np.clip(side * scale, 8 * SHRINK, 4 * SIDE)) for side in image.size)
     grey = np.asarray(image.convert("L").resize((width, height), Image.Resampling.BICUBIC))
-    # A low contrast threshold keeps some keypoints in dark, hazy and blurred photos.
-    found, counts = cv2.SIFT.create(KEYPOINTS, contrastThreshold=0.01).detectAndCompute(grey, None)
-    if not found:
-        return Landmarks(grey, np.zeros((0, 2), "float32"), np.zeros((0, 128), "float16"))
+    # A low contrast threshold leaves some keypoints in dark and hazy photos. We keep the large and
+    # strong ones, or noise and lettering would take every place.
+    sift = cv2.SIFT.create(contrastThreshold=0.01)
+    found, counts = sift.detectAndCompute(cv2.GaussianBlur(grey, (0, 0), 1), None)
+    kept = sorted(range(len(found)), key=lambda i: -found[i].size * found[i].response)[:KEYPOINTS]
+    counts = counts[kept] if kept else np.zeros((0, 128))
     roots = np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(1))  # RootSIFT: unit length
-    return Landmarks(grey, np.asarray(cv2.KeyPoint.convert(found)), roots.astype("float16"))
+    points = [complex(*found[i].pt) for i in kept]
+    arrows = [cmath.rect(found[i].size, math.radians(found[i].angle)) for i in kept]
+    return Landmarks(grey, np.array(points), np.array(arrows), roots.astype("float16"))
 
 
 def agreement(query: Landmarks, original: Landmarks) -> float:
@@ -48,35 +56,55 @@ def _alignments(query: Landmarks, original: Landmarks) -> Iterator[np.ndarray]:
     """3 x 3 maps from the original's pixels to the query's."""
     (height, width), (old_height, old_width) = query.grey.shape, original.grey.shape
     yield np.diag([width / old_width, height / old_height, 1])  # needs no keypoints
-    source, target = _pairs(original, query)
-    if len(source) < 4:
+    if min(len(query.points), len(original.points)) < 3:
         return
-    affine, inliers = cv2.estimateAffine2D(source, target, ransacReprojThreshold=4, maxIters=500)
-    if affine is None or inliers.sum() < 4:
+    old, new = _pairs(original.descriptors, query.descriptors)
+    source, target = original.points[old], query.points[new]
+    votes = _consistent(source, target, query.arrows[new] / original.arrows[old])
+    if votes.sum() < 3:
         return
-    yield np.vstack([affine, [0, 0, 1]])
-    if inliers.sum() >= 8:
-        homography, _ = cv2.findHomography(source, target, cv2.USAC_DEFAULT, 4, maxIters=500)
+    ends = _xy(source[votes]), _xy(target[votes])
+    affine, _ = cv2.estimateAffine2D(*ends, ransacReprojThreshold=4, maxIters=500)
+    if affine is not None:
+        yield np.vstack([affine, [0, 0, 1]])
+    if votes.sum() >= 8:
+        homography, _ = cv2.findHomography(_xy(source), _xy(target), cv2.USAC_DEFAULT, 4)
         if homography is not None:
             yield homography
 
 
-def _pairs(one: Landmarks, other: Landmarks) -> tuple[np.ndarray, np.ndarray]:
-    """Keypoints that are each other's nearest, and clearly nearer than the runner-up."""
-    if min(len(one.points), len(other.points)) < 2:
-        return one.points[:0], other.points[:0]
-    cosines = one.descriptors.astype("float32") @ other.descriptors.astype("float32").T
+def _pairs(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of descriptors that are each other's nearest, the least ambiguous first."""
+    cosines = one.astype("float32") @ other.astype("float32").T
     rows, nearest = np.arange(len(cosines)), cosines.argmax(axis=1)
     best = cosines[rows, nearest]
-    mutual = best >= cosines.max(axis=0)[nearest]
+    mutual = rows[best >= cosines.max(axis=0)[nearest]]
     cosines[rows, nearest] = 0
-    clear = 1 - best < 0.85**2 * (1 - cosines.max(axis=1))  # Lowe's ratio, on squared distances
-    return one.points[mutual & clear], other.points[nearest[mutual & clear]]
+    ambiguity = (1 - best) / (1 - cosines.max(axis=1)).clip(1e-3)  # Lowe's ratio, squared
+    chosen = mutual[np.argsort(ambiguity[mutual])[:PAIRS]]
+    return chosen, nearest[chosen]
+
+
+def _consistent(source: np.ndarray, target: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """The largest set of pairs that tell one story, though most pairs may be wrong.
+
+    A single pair says how the photo was turned and scaled, and so where the others should land.
+    """
+    expected = (source - source[:, None]) * turns[:, None]  # (pairs, pairs)
+    lands = abs(target - target[:, None] - expected) < 0.35 * abs(expected) + 4
+    agrees = lands & (abs(turns / turns[:, None] - 1) < 0.5)
+    return agrees[agrees.sum(axis=1).argmax()]
+
+
+def _xy(points: np.ndarray) -> np.ndarray:
+    return np.column_stack([points.real, points.imag]).astype("float32")
 
 
 def _agreement(query: np.ndarray, original: np.ndarray, warp: np.ndarray) -> float:
     size = query.shape[::-1]
-    larger, smaller = np.linalg.svd(warp[:2, :2], compute_uv=False)
+    larger, smaller = np.linalg.svd(
+        np.nan_to_num(warp[:2, :2], posinf=0, neginf=0), compute_uv=False
+    )
     if smaller < 0.15 or larger > 6 or larger > 4 * smaller:  # no edit does this
         return 0.0
     covered = cv2.warpPerspective(np.ones_like(original), warp, size, flags=cv2.INTER_NEAREST)
@@ -90,7 +118,7 @@ def _agreement(query: np.ndarray, original: np.ndarray, warp: np.ndarray) -> flo
     correlation = cv2.blur(a * b, WINDOW) / np.sqrt((power_a * power_b).clip(1e-4))
     # Two blank skies are no evidence, for or against.
     textured = inside & (_textured(power_a, inside) | _textured(power_b, inside))
-    return float((correlation[textured] > 0.7).mean()) if textured.any() else 0.0
+    return float((correlation[textured] > 0.4).mean()) if textured.any() else 0.0
 
 
 def _shrink(picture: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from random import Random
 
 import numpy as np
 from PIL import ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
-from PIL.Image import Image, Quantize, Resampling, Transform, fromarray, new
+from PIL.Image import Image, Quantize, Resampling, Transform, blend, fromarray, new
 from PIL.Image import open as open_image
 
 Edit = Callable[[Image, Random], Image]
@@ -52,6 +52,26 @@ def headline(image: Image, rng: Random) -> Image:
     draw.rectangle((0, image.height - bar, image.width, image.height), fill=_colour(rng))
     draw.text((bar / 4, image.height - bar * 0.8), "BREAKING: WHAT WE KNOW SO FAR", font=font)
     return image
+
+
+def watermark(image: Image, rng: Random) -> Image:
+    marked, line = image.copy(), max(8, image.height // rng.randint(4, 7))
+    for top in range(0, image.height, line):
+        where, font = (-rng.randrange(3 * line), top), ImageFont.load_default(line * 0.6)
+        ImageDraw.Draw(marked).text(where, "PREVIEW " * 9, font=font, stroke_width=line // 40)
+    return blend(image, marked, rng.uniform(0.3, 0.6))
+
+
+def letterbox(image: Image, rng: Random) -> Image:
+    return ImageOps.expand(image, _scaled(image, rng.uniform(0.1, 0.3)), _colour(rng))
+
+
+def dither(image: Image, rng: Random) -> Image:
+    return image.resize(_scaled(image, 0.6)).convert("1").convert("RGB")
+
+
+def overexpose(image: Image, rng: Random) -> Image:
+    return ImageEnhance.Brightness(image).enhance(rng.uniform(1.8, 2.6))
 
 
 def perspective(image: Image, rng: Random) -> Image:
@@ -109,7 +129,10 @@ def posterise(image: Image, rng: Random) -> Image:
     return image.quantize(rng.randint(4, 8), Quantize.MEDIANCUT).convert("RGB")
 
 
-TUNING_EDITS: list[Edit] = [crop, tilt, mirror, recolour, blur, compress, headline]
+TUNING_EDITS: list[Edit] = [
+    *(crop, tilt, mirror, recolour, blur, compress, headline),
+    *(watermark, letterbox, dither, overexpose),
+]
 TEST_EDITS: list[Edit] = [
     *(perspective, stretch, turn, screenshot, stickers, grain, pixelate, posterise)
 ]

@@ -78,7 +78,7 @@ def _galleries(
     no slide and some slides no image: a fifth of each."""
     captions: dict[str, dict[str, str]] = {}
     for example in examples:
-        if example.image_id in archive.image_paths:
+        if example.captions and example.image_id in archive.image_paths:
             captions.setdefault(example.article_id, {})[example.image_id] = example.captions[0]
     for article, texts in track(captions.items(), "Matching"):
         if len(set(texts.values())) > 1:

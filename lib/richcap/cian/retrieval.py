@@ -6,7 +6,7 @@ whose nearest image fails that check is doubtful, and the rest of its shortlist 
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -26,9 +26,10 @@ from richcap.progress import track
 
 NEAREST = 200  # images fetched to fill them; one article can have 192
 SHORTLIST = 30  # images checked for a doubtful query
+LIKELY = 0.35  # the agreement that earns the first rank, though it is too low for a match
 RIVALS = 5  # images checked at least, since shots of one burst can all pass for the query
-CLEAR = 0.6  # the agreement that ends the doubt, once they are
-SURE = 0.95  # the agreement at which no other image is checked
+CLEAR = 0.7  # the agreement that ends the doubt, once they are
+SURE = 0.99  # the agreement at which no other image is checked
 
 
 @dataclass(frozen=True)
@@ -117,10 +118,10 @@ class Retriever:
             if max(agreements.values()) >= (SURE if len(agreements) < RIVALS else CLEAR):
                 break
         best = max(agreements, key=agreements.__getitem__)
-        if agreements[best] < MATCH:
-            return replace(result, image_id=None, score=agreements[best])
-        articles = _first_distinct(self.archive.articles_of[best] + result.article_ids)
-        return Retrieved(articles, best, agreements[best], result.nearest)
+        first = self.archive.articles_of[best] if agreements[best] >= LIKELY else []
+        articles = _first_distinct(first + result.article_ids)
+        matched = best if agreements[best] >= MATCH else None
+        return Retrieved(articles, matched, agreements[best], result.nearest)
 
     def _ranked(self, nearest: list[tuple[str, float]]) -> Retrieved:
         owners = self.archive.articles_of

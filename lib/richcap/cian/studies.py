@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pandas as pd
 from pydantic import Field
 
-from richcap.cian.records import Archive
+from richcap.cian.records import Archive, Example
 from richcap.cian.settings import CianSettings
+from richcap.cian.splits import split_by_article
 from richcap.data import write_csv
 from richcap.files import digest, file_digest
 from richcap.parameters import Folder
@@ -28,6 +29,14 @@ class Study(CianSettings):
         """A seeded choice, in the order given."""
         places = Random(self.seed).sample(range(len(items)), min(most, len(items)))
         return [items[place] for place in sorted(places)]
+
+    def examples(self, archive: Archive) -> list[Example]:
+        """The archive's examples or, if it has no references, its images with no captions."""
+        images = [
+            Example(image, path, [], archive.articles_of[image][0], image)
+            for image, path in ({} if archive.examples else archive.image_paths).items()
+        ]
+        return archive.examples or split_by_article(images, self.seed)
 
     def save(
         self,
@@ -78,7 +87,11 @@ class RetrievalStudy(Study):
     @property
     def encoder_names(self) -> list[str]:
         others = [name.strip() for name in self.other_encoders.split(",")]
-        return [self.encoder, self.second_encoder, *(n for n in others if n.lower() != "none")]
+        return [
+            self.encoder,
+            self.second_encoder,
+            *(n for n in others if n.lower() not in ("", "none")),
+        ]
 
 
 def readable(table: pd.DataFrame | str) -> pd.DataFrame:

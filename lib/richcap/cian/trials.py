@@ -12,8 +12,8 @@ from richcap.cian.edits import Edit
 from richcap.cian.records import Archive, Article, Example
 from richcap.cian.retrieval import Retrieved, Retriever
 from richcap.cian.scoring import rank_scores
-from richcap.data import Record, load_image
-from richcap.data.copies import similar_pairs, thumbnail
+from richcap.data import DataError, Record, load_image
+from richcap.data.copies import identical_files, similar_pictures, thumbnail
 from richcap.files import atomic, digest, file_digest
 from richcap.paths import cache_dir
 from richcap.progress import track
@@ -41,6 +41,21 @@ def with_distractors(archive: Archive, records: Sequence[Record]) -> Archive:
     return replace(archive, articles=articles, image_paths=paths)
 
 
+def tuning_and_test_photos(
+    retriever: Retriever, examples: Sequence[Example]
+) -> tuple[list[str], list[str]]:
+    """Image ids. Retrieval trains nothing, so all that is not validation can be tested on."""
+    usable = [e for e in examples if e.is_photo and _is_indexed(retriever, e.image_id)]
+    tuning = dict.fromkeys(e.image_id for e in usable if e.split == "val")
+    test = dict.fromkeys(e.image_id for e in usable if e.image_id not in tuning)
+    if not tuning or not test:
+        raise DataError(
+            "To measure retrieval, the validation split and the rest each need an article with a "
+            f"photo on disk. This archive has: {retriever.archive.counts()}"
+        )
+    return list(tuning), list(test)
+
+
 def edited_trials(
     retriever: Retriever, images: Sequence[str], edits: Sequence[Edit], per_photo: int, seed: int
 ) -> list[Trial]:
@@ -61,11 +76,12 @@ def edited_trials(
 
 def supplied_trials(retriever: Retriever, examples: Sequence[Example]) -> list[Trial]:
     """The examples that are copies already, as those of OpenEvents are."""
-    paths = retriever.archive.image_paths
-    trials = []
+    archive, trials = retriever.archive, []
     for example in examples:
-        if paths.get(example.image_id, example.path) != example.path:
-            source = _source(retriever, example.image_id)
+        if example.path != archive.image_paths.get(example.image_id):
+            source = Trial(example.path, "", example.id, frozenset(), frozenset())
+            if _is_indexed(retriever, example.image_id):
+                source = _source(retriever, example.image_id)
             right = source.right | {example.article_id}
             trials.append(replace(source, path=example.path, edit="as supplied", right=right))
     return trials
@@ -82,15 +98,20 @@ def outcomes(trials: Sequence[Trial], results: Sequence[Retrieved]) -> pd.DataFr
     )
 
 
+def _is_indexed(retriever: Retriever, image: str) -> bool:
+    path = retriever.archive.image_paths.get(image)
+    return path is not None and path not in retriever.unreadable
+
+
 def _source(retriever: Retriever, image: str) -> Trial:
     """The encoder only suggests which images to compare. Their pixels decide what is identical."""
     archive = retriever.archive
     path = archive.image_paths[image]
     others = [other for other, cosine in retriever.search([path])[0].nearest[:20] if cosine > 0.9]
-    own = thumbnail(path)
-    copies = {image} | {
-        o for o in others if similar_pairs([own, thumbnail(archive.image_paths[o])])
-    }
+    images = list(dict.fromkeys([image, *others]))
+    files = [archive.image_paths[name] for name in images]
+    groups = identical_files(files) + similar_pictures([thumbnail(file) for file in files])
+    copies = {image} | {images[place] for group in groups if 0 in group for place in group}
     right = {article for copy in copies for article in archive.articles_of[copy]}
     return Trial(path, "", image, frozenset(copies), frozenset(right))
 

@@ -1,6 +1,5 @@
 """What differs between encoders: how each is loaded, and how its image and text towers are run."""
 
-import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from richcap.files import digest, file_digest, read_json
-from richcap.models.hub import find_model
+from richcap.models.hub import find_model, load_weights, quietly
 
 OPEN_CLIP = "open_clip:"
 CLASSES = {
@@ -30,10 +29,10 @@ class HubTowers:
     """A model in transformers' format. Until `load`, only its config.json has been read."""
 
     def __init__(self, name: str) -> None:
-        files = find_model(name)
-        self.name, self.revision, self.folder = files.name, files.revision, files.folder
+        self.files = find_model(name)
+        self.name, self.revision = self.files.name, self.files.revision
         with _naming(name):
-            config = read_json(self.folder / "config.json")
+            config = read_json(self.files.folder / "config.json")
             self.kind = config.get("model_type")
             if self.kind not in CLASSES:
                 raise ValueError(f"its type is {self.kind}, not one of {', '.join(CLASSES)}")
@@ -49,13 +48,7 @@ class HubTowers:
     def load(self, dtype: torch.dtype) -> Any:
         import transformers
 
-        with _naming(self.name), _quiet():
-            model, report = getattr(transformers, CLASSES[self.kind]).from_pretrained(
-                self.folder, dtype=dtype, output_loading_info=True
-            )
-            if report["missing_keys"]:  # transformers would fill them with random numbers
-                raise ValueError(f"it has no weights for {min(report['missing_keys'])}")
-        return model
+        return load_weights(getattr(transformers, CLASSES[self.kind]), self.files, dtype=dtype)
 
     def pixels(self, image: Image.Image) -> Tensor:
         with _FIRST_USE:
@@ -86,15 +79,15 @@ class HubTowers:
     def _processor(self) -> Any:
         from transformers import AutoImageProcessor
 
-        with _naming(self.name), _quiet():
-            return AutoImageProcessor.from_pretrained(self.folder)
+        with quietly(self.files):
+            return AutoImageProcessor.from_pretrained(self.files.folder)
 
     @cached_property
     def _tokenizer(self) -> Any:
         from transformers import AutoTokenizer
 
-        with _naming(self.name), _quiet():
-            return AutoTokenizer.from_pretrained(self.folder)
+        with quietly(self.files):
+            return AutoTokenizer.from_pretrained(self.files.folder)
 
 
 class OpenClipTowers:
@@ -157,16 +150,3 @@ def _naming(name: str) -> Iterator[None]:
     except Exception as error:
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise OSError(f"Cannot load the model '{name}': {reason}") from error
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    from transformers.utils import logging as transformers_logging
-
-    transformers_logging.disable_progress_bar()
-    before = transformers_logging.get_verbosity()
-    transformers_logging.set_verbosity(logging.ERROR)
-    try:
-        yield
-    finally:
-        transformers_logging.set_verbosity(before)
