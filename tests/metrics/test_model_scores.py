@@ -77,6 +77,10 @@ def test_a_supplied_pool_counts_the_scored_images_once(photos, tmp_path):
     )
     assert list(scores.per_image["recall_1"]) == [1, 0]
     assert "pool_size:3" in scores.signature["recall_1"]
+    assert Pool("supplied", "compass", ["a", "b", "c"], -features).settings not in str(
+        scores.signature
+    )
+    assert Pool.load(tmp_path / "pool.npz").settings in scores.signature["recall_1"]
 
 
 @pytest.mark.parametrize(

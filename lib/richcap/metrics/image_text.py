@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from richcap.files import digest, file_digest
+from richcap.files import digest
 from richcap.metrics.checks import align, check_candidates, check_references
-from richcap.metrics.pools import BLOCK, Pool
+from richcap.metrics.pools import BLOCK, Pool, files_digest
 from richcap.metrics.scores import Score, Scores
 from richcap.metrics.words import split_words
 
@@ -42,9 +42,9 @@ def score_images(
     pictures = encoder.embed_images(paths).numpy()
     rivals = pool.rivals(ids, pictures, encoder) if pool else pictures[:0]
 
-    content = digest(dict(zip(ids, map(file_digest, paths), strict=True)))[:8]
+    content = files_digest(dict(zip(ids, paths, strict=True)))
     settings = f"encoder:{encoder.name}@{encoder.revision[:8]}|files:#{content}"
-    pool_name = f"{pool.name}#{digest(sorted(map(str, pool.ids)))[:8]}" if pool else "scored"
+    pool_name = pool.settings if pool else "scored"
     retrieval = f"{settings}|pool:{pool_name}|pool_size:{len(pictures) + len(rivals)}"
     texts = _embed(encoder, captions)
     ranks = _ranks(texts, np.concatenate([pictures, rivals]))

@@ -1,5 +1,6 @@
 """Pools: the other images among which a caption has to pick out its own."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from richcap.files import atomic
+from richcap.files import atomic, digest, file_digest
 from richcap.metrics.checks import by_id
 
 if TYPE_CHECKING:
@@ -26,6 +27,13 @@ class Pool:
     encoder: str  # the name of the encoder that made the features
     ids: list[str]
     features: np.ndarray  # (images, width)
+    files: str = ""  # a fingerprint of the image files, if the features were made here
+
+    @property
+    def settings(self) -> str:
+        # Features vary in their last digits from one machine to the next. Files do not.
+        content = self.files or hashlib.sha256(self.features.tobytes()).hexdigest()
+        return f"{self.name}#{content[:8]}"
 
     def __post_init__(self) -> None:
         if self.features.ndim != 2 or len(self.features) != len(self.ids):
@@ -38,8 +46,7 @@ class Pool:
 
     def save(self, path: str | Path) -> None:
         with atomic(Path(path)) as scratch, scratch.open("wb") as file:
-            ids = np.array(self.ids, dtype=str)
-            np.savez(file, name=self.name, encoder=self.encoder, ids=ids, features=self.features)
+            np.savez(file, **vars(self))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -50,7 +57,8 @@ class Pool:
                     raise ValueError(f"it unpacks to more than {MAX_BYTES // 2**30} GB")
                 name, encoder = str(arrays.get("name", "supplied")), str(arrays["encoder"])
                 ids, features = list(map(str, arrays["ids"])), arrays["features"]
-                return cls(name, encoder, ids, features.astype(np.float32))
+                files = str(arrays.get("files", ""))
+                return cls(name, encoder, ids, features.astype(np.float32), files)
         except (BadZipFile, EOFError, KeyError, MemoryError, TypeError, ValueError) as error:
             raise ValueError(
                 f"{path} is not an .npz file of features, ids and encoder: {error}. "
@@ -75,7 +83,8 @@ class Pool:
             )
         scored = set(ids)
         features = features[[row for id, row in sorted(rows.items()) if id not in scored]]
-        if not shared and np.median((own[:BLOCK] @ features.T).max(axis=1, initial=0)) > 0.9999:
+        same = 0.9999 if self.files else 0.99  # another program resizes and rounds in its own way
+        if not shared and np.median((own[:BLOCK] @ features.T).max(axis=1, initial=0)) > same:
             raise ValueError(
                 f"The pool '{self.name}' holds the scored images under other ids, so each would "
                 f"be its own rival. Its ids look like {self.ids[0]}, and theirs like {ids[0]}"
@@ -83,11 +92,15 @@ class Pool:
         return features
 
 
+def files_digest(images: Mapping[str, Path]) -> str:
+    return digest({id: file_digest(path) for id, path in images.items()})[:8]
+
+
 def image_pool(images: Mapping[Any, Path], encoder: "Encoder", name: str = "given") -> Pool:
     """A pool of all these images."""
-    paths = by_id(images, "image")
-    features = encoder.embed_images([Path(path) for path in paths.values()]).numpy()
-    return Pool(name, encoder.name, list(paths), features)
+    paths = {id: Path(path) for id, path in by_id(images, "image").items()}
+    features = encoder.embed_images(list(paths.values())).numpy()
+    return Pool(name, encoder.name, list(paths), features, files_digest(paths))
 
 
 def mine_pool(
@@ -106,4 +119,4 @@ def mine_pool(
     ]
     rows = np.unique(np.concatenate(nearest))
     ids = [pool.ids[row] for row in rows]
-    return Pool(f"richcap-mined-{neighbours}", encoder.name, ids, pool.features[rows])
+    return Pool(f"richcap-mined-{neighbours}", encoder.name, ids, pool.features[rows], pool.files)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import is_zipfile
@@ -42,6 +43,7 @@ def _fetch(name: str, folder: Path) -> None:
             "SPICE needs CoreNLP 3.6.0 (380 MB). Install Maven (`conda install -c conda-forge "
             f"maven`) to have it fetched, or set RICHCAP_CORENLP to a folder with {some(CORENLP)}"
         )
+    print(f"Fetching {name} with Maven (CoreNLP is 380 MB in all, once)", file=sys.stderr)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder) as scratch:
         command = [maven, "--batch-mode", "--quiet", "dependency:copy"]
