@@ -19,7 +19,7 @@ KEYPOINTS = 600
 PAIRS = 150
 SHRINK = 3  # agreement is judged at a third of that size, where blur and noise matter little
 WINDOW = (13, 13)
-MATCH = 0.5  # the agreement at which a photo counts as a copy
+MATCH = 0.55  # the agreement at which a photo counts as a copy
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from richcap.progress import track
 
 NEAREST = 200  # images fetched to fill them; one article can have 192
 SHORTLIST = 30  # images checked for a doubtful query
-LIKELY = 0.35  # the agreement that earns the first rank, though it is too low for a match
+LIKELY = 0.4  # the agreement that earns the first rank, though it is too low for a match
 RIVALS = 5  # images checked at least, since shots of one burst can all pass for the query
 CLEAR = 0.7  # the agreement that ends the doubt, once they are
 SURE = 0.99  # the agreement at which no other image is checked

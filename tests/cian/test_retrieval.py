@@ -1,0 +1,129 @@
+from random import Random
+
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+
+from richcap.cian import edits, index, read_archive, trials
+from richcap.cian.alignment import MATCH, agreement, find_landmarks
+from richcap.cian.article_vectors import MOST_PIECES, pieces
+from richcap.cian.index import ImageIndex
+from richcap.cian.retrieval import Retriever
+from richcap.cian.settings import CianSettings
+from richcap.cian.shares import summarise
+from support.archives import ColourEncoder, picture, save_archive
+
+
+@pytest.fixture(scope="module")
+def retriever(tmp_path_factory):
+    """Six red pictures, which the encoder cannot tell apart, and some trouble."""
+    pictures = {str(n): picture(n, colour="red") for n in range(6)} | {
+        "twin": picture(0, colour="red")
+    }
+    articles = {f"a{name}": {"images": [name], "content": "blue"} for name in pictures}
+    articles["a4"] |= {"title": "red"}
+    articles["a5"] |= {"title": "blue", "content": "red " * 50_000}
+    articles |= {"odd": {"images": ["gone", "broken"]}, "none": {"content": "red"}}
+    folder = save_archive(tmp_path_factory.mktemp("archive"), articles, pictures)
+    (folder / "database_images" / "broken.jpg").write_bytes(b"not a picture")
+    return Retriever(read_archive(folder), [ColourEncoder(), ColourEncoder()])
+
+
+def ask(retriever, image, tmp_path, hidden=()):
+    image.save(path := tmp_path / "query.png")
+    return retriever.verify([path], retriever.search([path], [hidden]))[0]
+
+
+@pytest.mark.parametrize("edit", edits.TUNING_EDITS + edits.TEST_EDITS)
+def test_an_edited_copy_is_found(retriever, edit, tmp_path):
+    result = ask(retriever, edit(picture(3, colour="red"), Random(0)), tmp_path)
+    assert (result.article_id, result.image_id) == ("a3", "3")
+    assert sorted(result.article_ids) == ["a0", "a1", "a2", "a3", "a4", "a5", "atwin"]
+
+
+@pytest.mark.parametrize(
+    "image", [picture(99), Image.new("RGB", (1, 1)), Image.new("RGB", (3000, 2), "white")]
+)
+def test_a_photo_that_is_not_there_gets_no_match_but_still_a_ranking(retriever, image, tmp_path):
+    result = ask(retriever, image, tmp_path)
+    assert result.article_id is None and len(result.article_ids) == 7
+
+
+def test_a_shared_headline_or_subject_is_not_a_copy():
+    one, other = (edits.headline(picture(n), Random(1)) for n in (1, 2))
+    assert agreement(find_landmarks(one), find_landmarks(other)) < MATCH
+    one, other = (picture(n, "rocket", "red") for n in (1, 2))
+    assert agreement(find_landmarks(one), find_landmarks(other)) < MATCH
+
+
+def test_unreadable_images_are_counted_and_match_nothing(retriever, tmp_path):
+    paths = [tmp_path / "gone.jpg"]
+    (result,) = retriever.verify(paths, retriever.search(paths))
+    assert (result.article_id, result.article_ids) == (None, [])
+    assert retriever.rerank_by_text(paths, [result], 5, 0.5) == [result]
+    assert {path.name for path in retriever.unreadable} == {"broken.jpg", "gone.jpg"}
+
+
+def test_the_papers_reranking_weighs_title_against_body(retriever):
+    paths = [retriever.archive.image_paths["1"]]
+    nearest = retriever.search(paths)
+    assert retriever.rerank_by_text(paths, nearest, 7, title_weight=1)[0].article_id == "a4"
+    assert retriever.rerank_by_text(paths, nearest, 7, title_weight=0)[0].article_id == "a5"
+    assert retriever.rerank_by_text(paths, nearest, 1, 0.5)[0].article_id == "a1"
+    assert len(pieces("word " * 50_000)) == MOST_PIECES
+
+
+def test_an_identical_image_counts_as_right_and_is_hidden_with_its_source(retriever):
+    (trial,) = trials.edited_trials(retriever, ["0"], [edits.mirror], 1, seed=0)
+    assert (trial.copies, trial.right) == ({"0", "twin"}, {"a0", "atwin"})
+    paths = [trial.path] * 2
+    results = retriever.verify(paths, retriever.search(paths, [{"0"}, trial.copies]))
+    table = trials.outcomes([trial, trial], results)
+    assert table[["recall_1", "kept", "no_match"]].to_numpy().tolist() == [[1, 1, 0], [0, 0, 1]]
+
+
+def test_the_index_resumes_grows_and_follows_a_changed_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("RICHCAP_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(index, "SHARD", 2)
+    paths = [tmp_path / f"{n}.png" for n in range(5)]
+    for n in (0, 1, 2, 4):
+        picture(n).save(paths[n])
+
+    def stop(path, error):
+        raise KeyboardInterrupt
+
+    def encoded():
+        encoder = ColourEncoder()
+        vectors = ImageIndex(encoder).vectors(paths[::-1], stop)
+        assert torch.equal(vectors, ColourEncoder().embed_images(paths[::-1]))
+        return {int(path.stem) for path in encoder.seen}
+
+    with pytest.raises(KeyboardInterrupt):
+        ImageIndex(ColourEncoder()).vectors(paths, stop)
+    (first_shard,) = (tmp_path / "cache").rglob("*.safetensors")
+    picture(3).save(paths[3])
+    assert (encoded(), encoded()) == ({2, 3, 4}, set())
+    picture(7).save(paths[4])
+    assert encoded() == {4}
+    first_shard.write_bytes(first_shard.read_bytes()[:-9])
+    assert encoded() == {0, 1}
+
+
+def test_an_interval_allows_for_copies_that_fail_together():
+    rows = pd.DataFrame({"query": range(200), "photo": [n // 20 for n in range(200)], "all": "x"})
+    rows = rows.assign(hit=rows["photo"] < 5, sure=1.0)
+    by_photo, never_fails = summarise(rows, ["all"], ["hit", "sure"], "photo").itertuples()
+    (by_query,) = summarise(rows, ["all"], ["hit"], "query").itertuples()
+    assert (by_photo.value, by_photo.n, by_photo.units) == (0.5, 200, 10)
+    assert by_photo.low < 0.3 < 0.4 < by_query.low
+    assert never_fails.low == pytest.approx(0.981, abs=0.001)
+
+
+@pytest.mark.slow
+def test_real_encoders_on_the_toy():
+    settings = CianSettings.create()
+    archive = settings.load_archive()
+    examples, stranger = archive.split("test"), archive.queries[-1]
+    results = settings.retrieve(archive, [*(example.path for example in examples), stranger.path])
+    assert [r.article_id for r in results] == [*(e.article_id for e in examples), None]
