@@ -8,8 +8,9 @@ from pathlib import Path
 from richcap import metrics
 from richcap.data import SPLITS, Record, read_captions, read_instances, read_json, read_results
 from richcap.data.ids import json_id
+from richcap.data.records import some
 from richcap.metrics.captions import TEXT_METRICS, check_names
-from richcap.metrics.checks import align, some
+from richcap.metrics.checks import align
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -66,7 +67,9 @@ def _score(options: argparse.Namespace) -> None:
         print(f"Empty captions in {options.results}, scored as empty: {some(empty)}.")
     if options.against:
         print(f"a is {options.results}, and b is {options.against}.")
-    table = metrics.compare(*scores) if options.against else metrics.intervals(scores[0])
+    table = (
+        metrics.compare(scores[0], scores[1]) if options.against else metrics.intervals(scores[0])
+    )
     text = table.rename_axis(None).to_string(float_format="{:.4f}".format, na_rep="undefined")
     print("", text, "", "low and high bound a 95% bootstrap interval. Signatures:", sep="\n")
     print(*scores[0].signature.values(), sep="\n")

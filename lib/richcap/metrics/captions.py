@@ -74,7 +74,7 @@ def check_names(metrics: Iterable[str], known: Collection[str]) -> list[str]:
 
 
 def _overlap_scores(lines: list[str], references: References, names: list[str]) -> dict[str, Score]:
-    found = {}
+    found: dict[str, Score] = {}
     if {*BLEU, "cider"} & set(names):
         ngrams = count_ngrams(lines, references.ngrams.columns)
         found |= bleu(ngrams, references)

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from richcap.data import DataError, read_text
+from richcap.data.records import some
 from richcap.files import digest
 from richcap.metrics import formulas
-from richcap.metrics.checks import align, check_collections, check_references, some
+from richcap.metrics.checks import align, check_collections, check_references
 from richcap.metrics.details import count_mentions
 from richcap.metrics.scores import Score, Scores
 from richcap.metrics.tokenizer import tokenize

@@ -4,15 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
+from richcap.data.records import some
+
 Value = TypeVar("Value")
 
 MAX_CHARACTERS = 20_000  # in one caption
-
-
-def some(ids: Collection[Any]) -> str:
-    """The first few of `ids`, for a message."""
-    shown = ", ".join(str(id) for id in list(ids)[:5])
-    return shown if len(ids) <= 5 else f"{shown} and {len(ids) - 5:,} more"
 
 
 def by_id(values: Mapping[Any, Value], what: str) -> dict[str, Value]:

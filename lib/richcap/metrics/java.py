@@ -28,7 +28,7 @@ def pycocoevalcap_file(*parts: str) -> Path:
 def find_java(program: str, versions: Container[int] = range(8, 1000)) -> str:
     """The first Java of a fitting version, under JAVA_HOME or on the PATH."""
     home = os.environ.get("JAVA_HOME")
-    folders = [*([Path(home, "bin")] if home else []), *os.get_exec_path()]
+    folders = [*([str(Path(home, "bin"))] if home else []), *os.get_exec_path()]
     unfit = []
     for java in filter(None, (shutil.which("java", path=folder) for folder in folders)):
         java = str(Path(java).absolute())

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from richcap.metrics.checks import check_candidates, some
+from richcap.data.records import some
+from richcap.metrics.checks import check_candidates
 from richcap.metrics.scores import Score, Scores
 from richcap.progress import track
 

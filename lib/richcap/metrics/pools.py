@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -52,9 +52,10 @@ class Pool:
     def load(cls, path: str | Path) -> Self:
         """Read an .npz file with `features`, `ids` and `encoder`. Pickles are never opened."""
         try:
-            with np.lib.npyio.NpzFile(Path(path), allow_pickle=False) as arrays:
-                if sum(entry.file_size for entry in arrays.zip.infolist()) > MAX_BYTES:
+            with ZipFile(path) as archive:
+                if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
                     raise ValueError(f"it unpacks to more than {MAX_BYTES // 2**30} GB")
+            with np.load(path, allow_pickle=False) as arrays:
                 name, encoder = str(arrays.get("name", "supplied")), str(arrays["encoder"])
                 ids, features = list(map(str, arrays["ids"])), arrays["features"]
                 files = str(arrays.get("files", ""))

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import is_zipfile
 
+from richcap.data.records import some
 from richcap.files import read_json
 from richcap.metrics import java
-from richcap.metrics.checks import some
 from richcap.metrics.references import References
 from richcap.paths import cache_dir
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from richcap.data.records import some
 from richcap.metrics import formulas
-from richcap.metrics.checks import by_id, some
+from richcap.metrics.checks import by_id
 from richcap.metrics.scores import Score, Scores
 
 # From the first to the last letter or digit between two spaces, so a lone "." is no word.
