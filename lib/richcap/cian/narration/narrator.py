@@ -1,0 +1,129 @@
+"""The narrative stage's training: LoRA+ on the shared loop, then a merge that is checked."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+
+from richcap.cian.narration.settings import CaptionSettings
+from richcap.data.images import LOADER_VERSION
+from richcap.files import digest, file_digest, write_json
+from richcap.losses import mle_loss
+from richcap.models.adapters import add_adapter, load_adapter, merge_adapter, save_adapter
+from richcap.models.captioner import Captioner
+from richcap.models.decoding import Decoding, write_captions
+from richcap.models.devices import pick_device, pick_dtype
+from richcap.models.hub import find_model
+from richcap.models.loading import load_captioner
+from richcap.runs import Run, claim_run
+from richcap.training.loop import train
+from richcap.training.objective import CaptionObjective, Example
+from richcap.training.schedule import Schedule
+
+MOST_MERGE_ERROR = 0.1  # as a share of what the adapter changes
+PROBES = 8  # photos that a merge is checked on
+
+
+def tune_narrator(
+    name: str,
+    model: str | Path,
+    examples: Sequence[Example],
+    held_out: dict[str, Example],
+    settings: CaptionSettings,
+) -> Run:
+    """The run that tuned `model` on these prompts and captions: found, resumed or built."""
+    schedule = Schedule(
+        settings.epochs,
+        settings.batch_size,
+        settings.lr,
+        settings.micro_batch,
+        weight_decay=0.0,
+        lora_b_ratio=settings.lora_ratio,
+        validations=min(settings.epochs, 3),
+        seed=settings.seed,
+    )
+    recipe = {
+        "model": find_model(model).revision,
+        "dtype": str(pick_dtype(pick_device(), settings.precision)),
+        "rank": settings.rank,
+        "schedule": asdict(schedule) | {"micro_batch": None},  # which changes no gradient
+        "data": {"train": _fingerprint(examples), "val": _fingerprint([*held_out.values()])},
+        "photos": {"train": len(examples), "val": len(held_out)},
+        "image_loader": LOADER_VERSION,
+    }
+    with claim_run(settings.output_dir, name, recipe, settings.model_dump(mode="json")) as run:
+        if not run.finished:
+            steps = schedule.steps(len(examples))
+            print(f"Building {run.folder.name}: {steps:,} steps on {len(examples):,} photos.")
+            captioner = load_captioner(model, settings.precision)
+            _build(run, captioner, examples, held_out, schedule, settings.rank)
+    return run
+
+
+def load_narrator(model: str | Path, run: Run | None, precision: str) -> Captioner:
+    """The model with the run's adapter, merged unless that was found to spoil it."""
+    captioner = load_captioner(model, precision)
+    if run:
+        load_adapter(captioner, run.adapter)
+        if run.metrics["merged"]:
+            merge_adapter(captioner)
+    return captioner
+
+
+def _build(
+    run: Run,
+    captioner: Captioner,
+    examples: Sequence[Example],
+    held_out: dict[str, Example],
+    schedule: Schedule,
+    rank: int,
+) -> None:
+    objective, watched = CaptionObjective(captioner, mle_loss), list(held_out.values())
+    captioner.features.fill([example.path for example in [*examples, *watched]])
+    probes = [*watched, *examples][:PROBES]
+    before = _losses(objective, probes)
+
+    def validate(step: int) -> dict[str, float]:
+        return {"val_loss": float(_losses(objective, watched).mean())} if watched else {}
+
+    add_adapter(captioner, rank, layers=None, seed=schedule.seed)
+    checkpoint = run.folder / "unfinished-training.pt"
+    history = train(objective, examples, schedule, validate, checkpoint)
+    write_json(run.folder / "history.json", history)
+    save_adapter(captioner, run.adapter)
+
+    # A few validation captions, to show what was learnt.
+    shown = dict(list(held_out.items())[:PROBES])
+    paths, prompts = [e.path for e in shown.values()], [e.prompt for e in shown.values()]
+    written = write_captions(captioner, paths, prompts, Decoding(beams=1))
+    run.save_captions({id: best.text for id, (best,) in zip(shown, written, strict=True)})
+
+    run.finish(history[-1] | _try_merging(objective, probes, before))
+    checkpoint.unlink(missing_ok=True)
+
+
+def _try_merging(
+    objective: CaptionObjective, probes: Sequence[Example], before: torch.Tensor
+) -> dict[str, float]:
+    """bfloat16 keeps 8 bits of a weight, so a merge can round a small update away in silence."""
+    apart = _losses(objective, probes)
+    merge_adapter(objective.captioner)
+    merged = _losses(objective, probes)
+    effect, error = (float((losses - apart).abs().mean()) for losses in (before, merged))
+    survives = error < MOST_MERGE_ERROR * effect
+    if not survives:
+        print(
+            f"The adapter moves the loss by {effect:.2g}, and merging it would move the loss by "
+            f"{error:.2g}. It stays beside the weights, which is slower but exact."
+        )
+    return {"adapter_effect": effect, "merge_error": error, "merged": float(survives)}
+
+
+@torch.no_grad()
+def _losses(objective: CaptionObjective, examples: Sequence[Example]) -> torch.Tensor:
+    return torch.tensor([float(objective([example])) for example in examples])
+
+
+def _fingerprint(examples: Sequence[Example]) -> str:
+    return digest([[file_digest(e.path), e.prompt, list(e.captions)] for e in examples])

@@ -1,0 +1,195 @@
+"""The stages in order: retrieve, read, narrate, choose, refine."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from richcap.cian.narration import prompts
+from richcap.cian.narration.choosing import Judge
+from richcap.cian.narration.grounding import Evidence, evidence_of
+from richcap.cian.narration.length import fit_length, word_limits
+from richcap.cian.narration.material import WATCHED, Material, is_readable
+from richcap.cian.narration.narrator import tune_narrator
+from richcap.cian.narration.reading import Reader
+from richcap.cian.narration.sentences import whole_sentences
+from richcap.cian.narration.settings import CaptionSettings
+from richcap.cian.narration.stories import NO_MATCH, NO_PHOTO, NO_TEXT, NOTICES, Case, Story
+from richcap.cian.narration.systems import OURS, Reads, System
+from richcap.cian.narration.writer import Search, Writer
+from richcap.cian.records import Archive, Example
+from richcap.cian.retrieval import Retrieved
+from richcap.cian.submission import write_submission
+from richcap.models.decoding import Caption
+from richcap.runs import Run
+from richcap.settings import TOY_MODEL
+from richcap.training import objective
+
+VISIBLE_WORDS = 40
+
+
+class Pipeline:
+    """An archive, and the models that caption its photos. Each is built or loaded when needed."""
+
+    def __init__(self, settings: CaptionSettings) -> None:
+        self.settings, self.archive = settings, settings.load_archive()
+        self.material = Material(settings, self.archive)
+        self.reader = Reader(settings, self.archive)
+        self.writer = Writer(_model(settings.model), settings.precision)
+        self._narrators: dict[Reads, Run] = {}
+
+    def caption(self, photos: Iterable[Path | str], system: System = OURS) -> list[Story]:
+        """Find each photo's article in the archive, and tell its story."""
+        if isinstance(photos, str | Path):
+            raise TypeError("caption takes a list of photos")
+        paths = [Path(photo).expanduser() for photo in photos]
+        found = self.settings.retrieve(self.archive, paths)
+        return self.narrate(self.cases_from(paths, found), system)
+
+    def submit(self, path: Path, system: System = OURS) -> list[Story]:
+        """Answer the archive's queries, and write the challenge's zip file."""
+        ids, paths = [q.id for q in self.archive.queries], [q.path for q in self.archive.queries]
+        found = self.settings.retrieve(self.archive, paths)
+        stories = self.narrate(self.cases_from(paths, found), system)
+        rankings = {id: result.article_ids for id, result in zip(ids, found, strict=True)}
+        write_submission(path, rankings, {id: s.text for id, s in zip(ids, stories, strict=True)})
+        return stories
+
+    def cases_from(self, paths: Sequence[Path], found: Sequence[Retrieved]) -> list[Case]:
+        return [
+            Case(path, self.archive.articles.get(result.article_id or ""), result.image_id)
+            for path, result in zip(paths, found, strict=True)
+        ]
+
+    def narrate(self, cases: Sequence[Case], system: System = OURS) -> list[Story]:
+        """A story for every case. One with no article to go by gets only what is visible."""
+        problems = list(map(self._problem, cases))
+        pairs = list(zip(cases, problems, strict=True))
+        told = iter(self._tell([case for case, problem in pairs if not problem], system))
+        seen = iter(self._describe([c.path for c, p in pairs if p in (NO_MATCH, NO_TEXT)]))
+        stories = []
+        for case, problem in pairs:
+            if problem:
+                visible = "" if problem == NO_PHOTO else next(seen)
+                stories.append(
+                    Story(f"{NOTICES[problem]} {visible}".strip(), case.article, problem)
+                )
+            else:
+                stories.append(next(told))
+        return stories
+
+    def narrator(self, reads: Reads) -> Run | None:
+        """The run that tuned the model to read this. None where there are no captions to learn."""
+        material = self.material
+        if reads == "opening" or not material.train:
+            return None
+        if reads not in self._narrators:
+            archive, watched = material.teaching_archive, material.val[:WATCHED]
+            examples = [*material.train, *watched]
+            asked = Reader(self.settings, archive).prompts(
+                cases_of(archive, examples), System(reads)
+            )
+            lessons = {
+                example.id: objective.Example(example.path, prompt, example.captions)
+                for example, prompt in zip(examples, asked, strict=True)
+            }
+            held_out = {example.id: lessons.pop(example.id) for example in watched}
+            self.writer.unload()
+            self._narrators[reads] = tune_narrator(
+                f"cian_narrator-{reads}",
+                self.writer.model,
+                [*lessons.values()],
+                held_out,
+                self.settings,
+            )
+        return self._narrators[reads]
+
+    def _problem(self, case: Case) -> str:
+        if not is_readable(case.path):
+            return NO_PHOTO
+        if not case.article:
+            return NO_MATCH
+        return "" if case.article.body or self.reader.gallery_caption(case) else NO_TEXT
+
+    def _tell(self, cases: Sequence[Case], system: System) -> list[Story]:
+        if not cases:
+            return []
+        judges = [self._judge(case, system) for case in cases]
+        candidates = self._candidates(cases, system)
+        drafts = []
+        for case, judge, captions in zip(cases, judges, candidates, strict=True):
+            draft = judge.draft(Story("", case.article), captions)
+            if not draft.text:
+                draft = replace(draft, text=self._quote(case), quoted=True)
+            drafts.append(draft)
+        if not system.refine or not self.material.lexicon.counts:
+            return drafts
+        rewrites = self._rewrites(cases, drafts, system)
+        return [
+            judge.refined(*texts)
+            for judge, *texts in zip(judges, drafts, rewrites, candidates, strict=True)
+        ]
+
+    def _judge(self, case: Case, system: System) -> Judge:
+        material, evidence = self.material, None
+        if system.check and case.article:
+            gallery = self.reader.gallery_caption(case)
+            evidence = evidence_of(case.article, gallery, material.ordinary)
+        words = material.words if system.length else None
+        return Judge(words, material.rarity if system.consensus else None, evidence)
+
+    def _search(self, system: System) -> Search:
+        return Search(*word_limits(self.material.words, system.length), self.settings.beams)
+
+    def _candidates(self, cases: Sequence[Case], system: System) -> list[list[Caption]]:
+        """Each photo's beams, best first, and for a consensus its samples too."""
+        settings, search, run = self.settings, self._search(system), self.narrator(system.reads)
+        paths, asked = [case.path for case in cases], self.reader.prompts(cases, system)
+        beams = self.writer.write(run, paths, asked, search)
+        if not system.consensus:
+            return beams
+        search = replace(
+            search, samples=settings.samples, temperature=settings.temperature, seed=settings.seed
+        )
+        samples = self.writer.write(run, paths, asked, search)
+        return [found + drawn for found, drawn in zip(beams, samples, strict=True)]
+
+    def _rewrites(
+        self, cases: Sequence[Case], drafts: Sequence[Story], system: System
+    ) -> list[list[Caption]]:
+        lexicon, count = self.material.lexicon, self.settings.phrases
+        asked = [prompts.rewrite_prompt(d.text, lexicon.offer(d.text, count)) for d in drafts]
+        run = self.narrator(system.reads) if self.settings.refiner == "tuned" else None
+        return self.writer.write(run, [case.path for case in cases], asked, self._search(system))
+
+    def _quote(self, case: Case) -> str:
+        """The article's own words for the photo, which need no check."""
+        text = self.reader.gallery_caption(case) or self.reader.ranked_passages([case])[0][0]
+        return fit_length(text, False, self.material.words)
+
+    def _describe(self, paths: Sequence[Path]) -> list[str]:
+        """What is visible, with no names, numbers or dates.
+
+        The model as it came writes this. Tuned to narrate, it would make up an event.
+        """
+        if not paths:
+            return []
+        search = Search(0, VISIBLE_WORDS, self.settings.beams)
+        nothing, described = Evidence("", self.material.ordinary), []
+        for beams in self.writer.write(None, paths, [prompts.VISIBLE] * len(paths), search):
+            sentences = [s for beam in beams for s in whole_sentences(beam.text, beam.cut_off)]
+            plain = next((s for s in sentences if not nothing.unsupported(s)), "")
+            described.append(fit_length(plain, False, VISIBLE_WORDS))
+        return described
+
+
+def cases_of(archive: Archive, examples: Sequence[Example]) -> list[Case]:
+    """Each example with its true article."""
+    return [Case(e.path, archive.articles[e.article_id], e.image_id) for e in examples]
+
+
+def _model(name: str) -> str | Path:
+    if name != TOY_MODEL:
+        return name
+    from richcap.cian.narration.toy_narrator import toy_narrator
+
+    return toy_narrator()

@@ -1,0 +1,106 @@
+"""An article in a few sentences, by BART."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from richcap.cian.narration.memory import remembered
+from richcap.cian.narration.sentences import closed, opening, whole_sentences
+from richcap.cian.narration.settings import BART, LEAD
+from richcap.cian.records import Article
+from richcap.models.devices import pick_device, pick_dtype
+from richcap.models.hub import find_model, load_weights, quietly
+
+
+def summarise(
+    articles: Sequence[Article],
+    model: str = BART,
+    tokens: int = 142,
+    beams: int = 4,
+    windows: int = 3,
+    precision: str = "auto",
+) -> list[str]:
+    """Each article's own text, without its galleries, in up to `tokens` tokens a window.
+
+    BART reads 1,024 tokens. A longer article is read in up to `windows` pieces, whose summaries
+    are joined. An article that is already short enough is its own summary.
+    """
+    bodies, words = [article.body for article in articles], tokens * 3 // 4
+    long = [body for body in dict.fromkeys(bodies) if len(body.split()) > words]
+    summaries = {}
+    if long and model != LEAD:
+        summaries = Summariser(model, tokens, beams, precision).summarise(long, windows)
+    return [summaries.get(body) or opening(body, words) for body in bodies]
+
+
+def spread_windows(ids: list[int], size: int, most: int) -> list[list[int]]:
+    """Equal pieces that cover `ids` or, if `most` cannot, are evenly spread from its start."""
+    count = min(most, math.ceil(len(ids) / size))
+    step = math.ceil(len(ids) / count)
+    return [ids[start : start + min(step, size)] for start in range(0, len(ids), step)]
+
+
+class Summariser:
+    """Its weights are loaded only if some summary is not on disk yet."""
+
+    def __init__(self, name: str, tokens: int, beams: int, precision: str) -> None:
+        import transformers
+
+        self.files, self.device = find_model(name), pick_device()
+        self.dtype = pick_dtype(self.device, precision)
+        self.options = {
+            "max_length": tokens,
+            "min_length": tokens * 2 // 5,  # as BART's own 56 is to its 142
+            "num_beams": beams,
+            "no_repeat_ngram_size": 3,
+        }
+        with quietly(self.files):
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.files.folder)
+            config = transformers.AutoConfig.from_pretrained(self.files.folder)
+            self.window = config.max_position_embeddings - 2  # its start and end tokens
+
+    def summarise(self, texts: list[str], windows: int) -> dict[str, str]:
+        pieces = [spread_windows(self._ids(text), self.window, windows) for text in texts]
+        flat = [piece for own in pieces for piece in own]
+        writer = ["summary", self.files.revision, str(self.dtype), self.options]
+        batch_size = max(1, 24 // self.options["num_beams"])
+        written = iter(remembered("Summarising batches", writer, flat, self._write, batch_size))
+        summaries = {}
+        for text, own in zip(texts, pieces, strict=True):
+            sentences = [s for _ in own for s in whole_sentences(next(written), cut_off=True)]
+            summaries[text] = " ".join(map(closed, dict.fromkeys(sentences)))
+        return summaries
+
+    def _ids(self, text: str) -> list[int]:
+        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        return self.tokenizer(" ".join(text.split()), **options).input_ids
+
+    @cached_property
+    def _model(self) -> Any:
+        from transformers import AutoModelForSeq2SeqLM
+
+        from richcap.models import attention
+
+        options = {"dtype": self.dtype, "attn_implementation": attention.NAME}
+        return load_weights(AutoModelForSeq2SeqLM, self.files, **options).to(self.device).eval()
+
+    @torch.no_grad()
+    def _write(self, pieces: list[list[int]]) -> list[str]:
+        from transformers.modeling_outputs import BaseModelOutput
+
+        model, ends = self._model, (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
+        rows = [torch.tensor([ends[0], *piece, ends[1]], device=self.device) for piece in pieces]
+        # Reading is quickest one at a time, with no padding. Writing is quickest in a batch.
+        read = [model.get_encoder()(row[None]).last_hidden_state[0] for row in rows]
+        pad = torch.nn.utils.rnn.pad_sequence
+        with quietly(self.files):
+            written = model.generate(
+                encoder_outputs=BaseModelOutput(pad(read, batch_first=True)),
+                attention_mask=pad(list(map(torch.ones_like, rows)), batch_first=True),
+                do_sample=False,
+                **self.options,
+            )
+        return self.tokenizer.batch_decode(written, skip_special_tokens=True)
