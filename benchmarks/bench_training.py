@@ -8,15 +8,13 @@ import torch
 from torch.utils.data import DataLoader
 
 from harness import Row, isolated, timed
-from richcap.data import Record
-from richcap.data.datasets import training_text
 from richcap.losses import hybrid_loss, mle_loss
 from richcap.models.adapters import add_adapter
 from richcap.models.captioner import Captioner
 from richcap.models.loading import load_captioner
 from richcap.settings import PRESETS
 from richcap.training.loop import train
-from richcap.training.objective import CaptionObjective, Example
+from richcap.training.objective import CaptionObjective, Example, examples_of
 from richcap.training.schedule import Schedule
 from standard import Collate, StandardRecipe
 from workload import data_name, workload
@@ -25,17 +23,12 @@ RANK = 16
 Build = Callable[[], Captioner]
 
 
-def examples_of(records: list[Record], captioner: Captioner) -> list[Example]:
-    prompt = captioner.default_prompt
-    return [Example(r.path, prompt, [*map(training_text, r.captions)]) for r in records]
-
-
 def ours(build: Build, photos: int, batch: int, micro_batch: int | None = None) -> dict[str, float]:
     """Seconds a caption in a first epoch and in a later one, and the untrained loss on a photo."""
     with workload(batch + photos) as records:
         captioner = build()
         add_adapter(captioner, RANK)
-        examples = examples_of(records, captioner)
+        examples = examples_of(records, captioner.default_prompt)
         with torch.no_grad():
             check = CaptionObjective(captioner, mle_loss).eval()(examples[:1]).item()
         objective = CaptionObjective(captioner, partial(hybrid_loss, lam=0.5))
@@ -54,7 +47,7 @@ def peer(build: Build, steps: int, batch: int, workers: int = 0) -> dict[str, fl
     """Seconds a caption, which is the same in every epoch, and the untrained loss on a photo."""
     with workload(math.ceil((1 + steps) * batch / 5)) as records:
         captioner = build()
-        collate, examples = Collate(captioner), examples_of(records, captioner)
+        collate, examples = Collate(captioner), examples_of(records, captioner.default_prompt)
         pairs = [(example.path, caption) for example in examples for caption in example.captions]
         recipe = StandardRecipe(captioner, RANK)
         with torch.no_grad():

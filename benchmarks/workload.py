@@ -12,7 +12,9 @@ from PIL import Image
 
 from richcap.data import Record, read_captions
 
-WORDS = ["a", "the", "two", "man", "woman", "dog", "child", "people", "is", "are", "in", "on", "with", "of", "and", "at", "near", "red", "blue", "white", "black", "small", "young", "ball", "water", "grass", "street", "table", "shirt", "sitting", "standing", "running", "holding", "playing"]
+VOCABULARY = """a the two man woman dog child people is are in on with of and at near red blue white
+black small young ball water grass street table shirt sitting standing running holding playing"""
+WORDS = VOCABULARY.split()
 
 
 def data_name() -> str:

@@ -10,14 +10,14 @@ import pytest
 import richcap
 
 FLOORS = [
-    ["paths", "files", "progress"],
-    ["parameters"],
+    ["paths", "files", "processes"],
+    ["parameters", "progress"],
     ["losses", "data", "settings"],
     ["models", "runs", "reference"],
     ["training", "metrics"],
     ["toy"],
-    ["experiment", "cian"],
-    ["plots", "cli"],
+    ["experiment", "pretraining", "cian"],
+    ["plots", "cli", "launch"],
 ]
 FLOOR_OF = {room: number for number, rooms in enumerate(FLOORS) for room in rooms}
 PACKAGE = Path(richcap.__file__).parent

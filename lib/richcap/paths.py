@@ -31,3 +31,15 @@ def reference_dir() -> Path:
 def cache_dir() -> Path:
     """Whatever can be rebuilt, and so is safe to delete: features, the toy, CoreNLP."""
     return Path(os.environ.get("RICHCAP_CACHE") or "~/.cache/richcap").expanduser()
+
+
+def shown(path: Path) -> Path:
+    """For printing: a path inside the project is given from the project's root."""
+    return path.relative_to(project_root()) if path.is_relative_to(project_root()) else path
+
+
+def located(path: Path | str) -> Path:
+    """A path as the caller gives it or, for one of our runs, as `shown` printed it."""
+    path = Path(path).expanduser()
+    is_shown = path.parts[:1] == ("outputs",) and not path.exists()
+    return project_root() / path if is_shown else path.absolute()

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from richcap.processes import is_main
+
 Item = TypeVar("Item")
 
 FIRST_LINE_AFTER = 15.0  # seconds; quicker work stays silent
@@ -35,7 +37,7 @@ def _with_lines(items: Iterable[Item], label: str, total: int | None) -> Iterato
     for done, item in enumerate(items, start=1):
         yield item
         elapsed = time.monotonic() - start
-        if elapsed >= next_line and done != total:
+        if elapsed >= next_line and done != total and is_main():
             next_line = elapsed + LINE_EVERY
             layout = "{desc}: {n_fmt} of {total_fmt}, {rate_fmt}, {remaining} left"
             line = tqdm.format_meter(done, total, elapsed, prefix=label, unit="", bar_format=layout)

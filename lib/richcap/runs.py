@@ -13,7 +13,7 @@ found again, a changed setting or file gets a new folder, and no run overwrites 
 import platform
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -22,6 +22,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from richcap.files import digest, read_json, write_json
+from richcap.paths import located
+from richcap.processes import is_main, wait_for_all
 
 FORMAT = 1
 PACKAGES = ("richcap", "torch", "transformers", "peft", "accelerate", "pillow")
@@ -68,11 +70,13 @@ class Run:
     def finish(self, metrics: dict[str, float]) -> None:
         # JSON has no NaN. A score that is undefined for these captions is left out.
         write_json(self.folder / "metrics.json", {k: v for k, v in metrics.items() if v == v})
+        for leftover in self.folder.glob("unfinished-*"):
+            leftover.unlink()
 
 
 def open_run(folder: Path | str) -> Run:
     """A finished run, from its folder."""
-    run = Run(Path(folder).expanduser().absolute())
+    run = Run(located(folder))
     if not (run.folder / "manifest.json").is_file():
         raise FileNotFoundError(f"{folder} is not a run's folder: it has no manifest.json")
     if (found := run.manifest["format"]) > FORMAT:
@@ -90,15 +94,16 @@ def claim_run(
 ) -> Iterator[Run]:
     """The run with this recipe, finished or not. Until the block ends, others wait for it."""
     run = Run(output_dir / f"{name}-{digest([FORMAT, recipe])[:10]}")
-    if run.finished:
-        yield open_run(run.folder)
-        return
-    run.folder.mkdir(parents=True, exist_ok=True)
-    with _lock(run.folder):
-        if not run.finished:
-            about = {"format": FORMAT, "name": name, "recipe": recipe, "settings": settings}
-            write_json(run.folder / "manifest.json", about | _environment())
-        yield run
+    with ExitStack() as held:
+        if is_main() and not run.finished:  # the other processes of one launch work with it
+            run.folder.mkdir(parents=True, exist_ok=True)
+            held.enter_context(_lock(run.folder))
+            if not run.finished:
+                about = {"format": FORMAT, "name": name, "recipe": recipe, "settings": settings}
+                write_json(run.folder / "manifest.json", about | _environment())
+        wait_for_all()
+        yield open_run(run.folder) if run.finished else run
+        wait_for_all()
 
 
 @contextmanager

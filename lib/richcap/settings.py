@@ -1,12 +1,12 @@
 """The settings of notebooks 01 to 04, and what each preset fills in."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
 from richcap.parameters import Parameters, as_text
 
-Count = Annotated[int, Field(ge=1, strict=True)]
+Count = Annotated[int, Field(ge=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Name = Annotated[str, BeforeValidator(as_text)]
 
@@ -14,20 +14,39 @@ TOY_MODEL = "toy"  # the tiny BLIP-2 that is trained on the spot
 ALL = 10**9  # photos
 
 
-class Settings(Parameters):
-    """docs/training.md explains each one."""
-
-    lam: float = Field(0.5, ge=0, le=1)
-    start: Name = "mle"  # or "pretrained", or the folder of a finished run
-
-    model: Name
-    scorer: Name = "google/siglip-base-patch16-224"
-    language_model: Name = "openai-community/gpt2"
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+class PhotoSettings(Parameters):
+    """What every notebook that trains on captioned photos takes."""
 
     train_photos: Count
     val_photos: Count
     test_photos: Count
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    micro_batch: Count = 32
+    checkpointing: bool = False
+    reference: bool = False
+
+    @property
+    def is_toy_data(self) -> bool:
+        return self.preset == "toy" and self.data is None
+
+    @property
+    def data_name(self) -> str:
+        return self.data.stem if self.data else "coco"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"train": self.train_photos, "val": self.val_photos, "test": self.test_photos}
+
+
+class Settings(PhotoSettings):
+    """docs/training.md explains each one."""
+
+    lam: float = Field(0.5, ge=0, le=1)
+    start: Name = "mle"  # or "pretrained", "paper", or the folder of a finished run
+
+    model: Name
+    scorer: Name = "google/siglip-base-patch16-224"
+    language_model: Name = "openai-community/gpt2"
 
     # The MLE run has settings of its own, so that one of them serves every lam.
     mle_epochs: Count
@@ -35,18 +54,23 @@ class Settings(Parameters):
     epochs: Count
     lr: Rate
     batch_size: Count
-    micro_batch: Count = 32
+    warmup: float = Field(0.05, ge=0, lt=1)
     rank: Count = 16
     keep: Literal["last", "recall_1", "cider"] = "last"
 
     beams: Count = Field(3, le=10)
     max_tokens: Count = 75
 
-    reference: bool = False
+    untuned: bool = False
 
-    @property
-    def counts(self) -> dict[str, int]:
-        return {"train": self.train_photos, "val": self.val_photos, "test": self.test_photos}
+    @classmethod
+    def create(cls, **given: Any) -> Self:
+        settings = super().create(**given)
+        if settings.start != "pretrained":
+            return settings
+        # The preset's `epochs` and `lr` are for touching up an MLE run, too little for a new start.
+        longer = {"epochs": settings.mle_epochs, "lr": settings.mle_lr}
+        return settings.model_copy(update={k: v for k, v in longer.items() if not given.get(k)})
 
     @classmethod
     def preset_values(cls, preset: str) -> dict[str, Any]:
@@ -89,7 +113,10 @@ PRESETS: dict[str, dict[str, Any]] = {
         "epochs": 5,
         "lr": 1e-5,
         "batch_size": 16,
+        "warmup": 0.03,  # 1,000 steps
+        "start": "paper",
         "keep": "recall_1",
+        "untuned": True,
     },
 }
 

@@ -4,10 +4,12 @@ import re
 from pathlib import Path
 
 from richcap.data.captions import read_captions
+from richcap.data.checks import usable
 from richcap.data.records import SPLITS, DataError, Record
 from richcap.data.scenes import scene_records
 from richcap.files import digest, file_digest
 from richcap.paths import data_dir
+from richcap.processes import say
 
 MAX_WORDS = 30
 
@@ -23,8 +25,18 @@ def load_records(preset: str, data: Path | None, counts: dict[str, int]) -> list
     from richcap.data import download_coco, download_coco_subset
 
     if preset == "small":
-        return read_captions(download_coco_subset(data_dir() / "coco", **counts))
+        train, val, test = (counts[split] for split in SPLITS)
+        return read_captions(download_coco_subset(data_dir() / "coco", train, val, test))
     return read_captions(download_coco(data_dir() / "coco"))
+
+
+def load_splits(preset: str, data: Path | None, counts: dict[str, int]) -> dict[str, list[Record]]:
+    """The photos of a run, without the unreadable ones and those that leak between splits."""
+    records, problems = usable(load_records(preset, data, counts))
+    if len(problems):
+        kinds = ", ".join(f"{n} {kind}" for kind, n in problems.problem.value_counts().items())
+        say(f"Photos left out ({kinds}); 01_data.ipynb lists them.")
+    return choose_splits(records, counts)
 
 
 def choose_splits(records: list[Record], counts: dict[str, int]) -> dict[str, list[Record]]:

@@ -5,18 +5,19 @@ import time
 from pathlib import Path
 
 from richcap.data import Record
-from richcap.data.datasets import training_text
 from richcap.experiment.scoring import Scorer
 from richcap.files import write_json
 from richcap.metrics import score_cut_off
 from richcap.models.adapters import add_adapter, load_adapter, save_adapter
 from richcap.models.decoding import Caption, Decoding, write_captions
 from richcap.models.loading import load_captioner
+from richcap.processes import from_all, is_main, my_share, say, wait_for_all
 from richcap.runs import Run
 from richcap.settings import PRESETS, SECONDS_PER_PHOTO, Settings
+from richcap.training import room
 from richcap.training.fast_loss import Loss
 from richcap.training.loop import train
-from richcap.training.objective import CaptionObjective, Example
+from richcap.training.objective import CaptionObjective, examples_of
 from richcap.training.schedule import Schedule
 
 
@@ -30,40 +31,48 @@ class Builder:
         scorer: Scorer,
     ) -> None:
         self.run, self.settings, self.splits, self.scorer = run, settings, splits, scorer
+        self.paths = [record.path for records in splits.values() for record in records]
+        room.check_model_fits(model, settings.precision)
         self.captioner = load_captioner(model, settings.precision)
 
     def build(self, loss: Loss, start: Run | None, schedule: Schedule, keep: str) -> None:
         began, run = time.monotonic(), self.run
-        paths = [record.path for records in self.splits.values() for record in records]
-        print(self._plan(len(self.captioner.features.missing(paths)), schedule), flush=True)
-        self.captioner.features.fill(paths)
-        if not run.adapter.exists():
+        say(self._plan(len(self.captioner.features.missing(self.paths)), schedule))
+        if run.adapter.exists():
+            room.cache_if_it_fits(self.captioner.features, self.paths)
+        else:
             self._train(loss, start, schedule, keep)
+        wait_for_all()
         load_adapter(self.captioner, run.adapter)
-        for leftover in run.folder.glob("unfinished-*"):
-            leftover.unlink()
-        self._test()
-        print(f"Finished {run.folder.name} in {time.monotonic() - began:.0f} s.")
+        written = self._caption("test")
+        if is_main():
+            self._score(written)
+        say(f"Finished {run.folder.name} in {time.monotonic() - began:.0f} s.")
 
     def _train(self, loss: Loss, start: Run | None, schedule: Schedule, keep: str) -> None:
-        captioner, folder = self.captioner, self.run.folder
+        captioner, folder, settings = self.captioner, self.run.folder, self.settings
         if start:
             load_adapter(captioner, start.adapter)
         else:
-            add_adapter(captioner, self.settings.rank, seed=schedule.seed)
-        examples = [
-            Example(record.path, captioner.default_prompt, [*map(training_text, record.captions)])
-            for record in self.splits["train"]
-        ]
+            add_adapter(captioner, settings.rank, seed=schedule.seed)
+        examples = examples_of(self.splits["train"], captioner.default_prompt)
+        objective = CaptionObjective(captioner, loss)
+        room.get_ready(objective, examples, self.paths, schedule, folder, settings.checkpointing)
 
         def validate(step: int) -> dict[str, float]:
+            captions = {name: caption.text for name, caption in self._caption("val").items()}
+            if not is_main():
+                return {}
             if keep != "last" and step:
                 save_adapter(captioner, folder / f"unfinished-{step}.safetensors")
-            captions = {name: caption.text for name, caption in self._caption("val").items()}
             return self.scorer.validation(captions, self.splits["val"])
 
-        objective = CaptionObjective(captioner, loss)
-        history = train(objective, examples, schedule, validate, folder / "unfinished-training.pt")
+        checkpoint = folder / "unfinished-training.pt"
+        history = train(
+            objective, examples, schedule, validate, checkpoint, expect=objective.expect
+        )
+        if not is_main():
+            return
         if keep != "last":
             # Step 0 is the starting run, which this run must not pass off as its own result.
             best = max((row for row in history[1:] if keep in row), key=lambda row: row[keep])
@@ -71,20 +80,22 @@ class Builder:
         write_json(folder / "history.json", history)
         save_adapter(captioner, self.run.adapter)
 
-    def _test(self) -> None:
-        written = self._caption("test")
+    def _caption(self, split: str) -> dict[str, Caption]:
+        records = my_share(self.splits[split])
+        decoding = Decoding(self.settings.beams, self.settings.max_tokens)
+        beams = write_captions(self.captioner, [r.path for r in records], decoding=decoding)
+        written = from_all([(r.id, found[0]) for r, found in zip(records, beams, strict=True)])
+        best = dict(written)
+        assert len(written) == len(best) == len(self.splits[split]), "each photo is captioned once"
+        return {record.id: best[record.id] for record in self.splits[split]}
+
+    def _score(self, written: dict[str, Caption]) -> None:
         captions = {name: caption.text for name, caption in written.items()}
         self.run.save_captions(captions)
         scores = self.scorer.test(captions, self.splits["test"])
         scores |= score_cut_off({name: caption.cut_off for name, caption in written.items()})
         scores.save(self.run.folder / "scores.json")
         self.run.finish(scores.corpus)
-
-    def _caption(self, split: str) -> dict[str, Caption]:
-        records = self.splits[split]
-        decoding = Decoding(self.settings.beams, self.settings.max_tokens)
-        beams = write_captions(self.captioner, [r.path for r in records], decoding=decoding)
-        return {record.id: best for record, (best, *_) in zip(records, beams, strict=True)}
 
     def _plan(self, to_encode: int, schedule: Schedule) -> str:
         train, val, test = (len(self.splits[name]) for name in ("train", "val", "test"))

@@ -6,17 +6,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from richcap.data import usable
-from richcap.data.datasets import choose_splits, fingerprint, load_records
+from richcap.data.datasets import fingerprint, load_splits
 from richcap.data.images import LOADER_VERSION
 from richcap.experiment.scoring import Scorer
 from richcap.files import file_digest
 from richcap.losses import mle_loss
 from richcap.models.devices import pick_device, pick_dtype
 from richcap.models.hub import find_model
+from richcap.processes import say
 from richcap.runs import Run, claim_run, open_run
-from richcap.settings import TOY_MODEL, Settings
-from richcap.toy import toy_model
+from richcap.settings import Settings
+from richcap.toy import model_named
 from richcap.training.fast_loss import Loss
 from richcap.training.loss_identity import identify_loss
 from richcap.training.schedule import Schedule
@@ -26,23 +26,12 @@ class Experiment:
     """The photos and models that the settings name. No weights load until a run must be built."""
 
     def __init__(self, settings: Settings) -> None:
-        is_toy_model = settings.model == TOY_MODEL
-        is_toy_data = settings.preset == "toy" and settings.data is None
-        if is_toy_model and not is_toy_data:
-            raise ValueError(
-                "The toy's captioner knows only drawn scenes. For real photos, use "
-                "`-p preset small`, or name another `model`."
-            )
         self.settings = settings
-        if settings.start not in ("mle", "pretrained"):
+        if settings.start not in ("mle", "pretrained", "paper"):
             open_run(settings.start)  # a wrong folder should fail before any long work
-        records, problems = usable(load_records(settings.preset, settings.data, settings.counts))
-        if len(problems):
-            counts = ", ".join(f"{n} {kind}" for kind, n in problems.problem.value_counts().items())
-            print(f"Photos left out ({counts}); 01_data.ipynb lists them.")
-        self.splits = choose_splits(records, settings.counts)
-        self.scorer = Scorer(settings, knows_details=is_toy_data)
-        self.model: str | Path = toy_model() if is_toy_model else settings.model
+        self.model = model_named(settings.model, settings.is_toy_data)
+        self.splits = load_splits(settings.preset, settings.data, settings.counts)
+        self.scorer = Scorer(settings)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(records):,} {name}" for name, records in self.splits.items())
@@ -55,10 +44,15 @@ class Experiment:
     def train(self, loss: Loss) -> Run:
         """Train with `loss(logits, labels)`, from the run that the `start` setting names."""
         settings = self.settings
-        if settings.start == "pretrained":
-            return self.train_pretrained(loss)
-        start = self.mle() if settings.start == "mle" else open_run(settings.start)
+        name = settings.start
+        if name == "paper":  # its SMILE goes on from MLE, and its hybrid starts afresh
+            name = "mle" if identify_loss(loss)["lam"] == 0 else "pretrained"
+        start = None if name == "pretrained" else self.mle() if name == "mle" else open_run(name)
         return self._run(loss, start, self._schedule(settings.epochs, settings.lr))
+
+    def untuned(self) -> Run:
+        """The pretrained model as it is, captioned and scored like the others."""
+        return self._run(mle_loss, None, self._schedule(0, self.settings.mle_lr))
 
     def train_pretrained(self, loss: Loss) -> Run:
         """Train with `loss` from the pretrained model, for as long and as fast as the MLE run."""
@@ -66,10 +60,17 @@ class Experiment:
 
     def _schedule(self, epochs: int, lr: float) -> Schedule:
         settings = self.settings
-        return Schedule(epochs, settings.batch_size, lr, settings.micro_batch, seed=settings.seed)
+        return Schedule(
+            epochs,
+            settings.batch_size,
+            lr,
+            settings.micro_batch,
+            settings.warmup,
+            seed=settings.seed,
+        )
 
     def _run(self, loss: Loss, start: Run | None, schedule: Schedule) -> Run:
-        identity = identify_loss(loss)
+        identity = identify_loss(loss) if schedule.epochs else {"system": "untuned", "lam": None}
         if start and start.manifest["recipe"]["model"] != self._shared_recipe["model"]:
             raise ValueError(f"{start.folder} was trained from another model than {self.model}")
         recipe = self._shared_recipe | {
@@ -78,13 +79,13 @@ class Experiment:
             # How a batch is split up does not change its gradient, so a run that ran out of
             # memory can resume with a smaller `micro_batch`.
             "schedule": asdict(schedule) | {"micro_batch": None},
-            "keep": "last" if identity["system"] == "mle" else self.settings.keep,
+            "keep": "last" if identity["system"] in ("mle", "untuned") else self.settings.keep,
         }
         settings = self.settings.model_dump(mode="json") | {"lam": identity["lam"]}
         name = _name(identity, start)
         with claim_run(self.settings.output_dir, name, recipe, settings) as run:
             if run.finished:
-                print(f"Reusing the finished run {run.folder.name}.")
+                say(f"Reusing the finished run {run.folder.name}.")
             else:
                 from richcap.experiment.building import Builder  # transformers is slow to import
 

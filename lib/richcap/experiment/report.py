@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from richcap.metrics import Scores, compare, intervals, score_table
-from richcap.paths import project_root
+from richcap.paths import located, shown
 from richcap.reference import read_reference, save_reference
-from richcap.runs import Run
+from richcap.runs import Run, open_run
 from richcap.settings import PRESETS, TOY_MODEL
 
 HEADLINE = ["length", "distinct_words", "recall_1", "recall_5", "perplexity", "cider"]
@@ -42,9 +42,7 @@ def in_words(run: Run, baseline: Run) -> str:
     for name, verdict in difference_table(run, baseline).verdict.items():
         values = (scores.get(str(name), float("nan")) for scores in (ours, theirs))
         lines.append("  {:<15}{:>8.4g} against {:<8.4g} {}".format(name, *values, verdict))
-    inside = run.folder.is_relative_to(project_root())
-    folder = run.folder.relative_to(project_root()) if inside else run.folder
-    return "\n".join([*lines, f"Its captions, scores and adapter are in {folder}"])
+    return "\n".join([*lines, f"Its captions, scores and adapter are in {shown(run.folder)}"])
 
 
 def save_as_reference(*runs: Run) -> None:
@@ -54,7 +52,7 @@ def save_as_reference(*runs: Run) -> None:
 
 def reference_table() -> pd.DataFrame:
     """The headline scores of the committed runs on real photos."""
-    return read_reference("captioning").reindex(columns=KEY + HEADLINE).round(3)
+    return read_reference("captioning").reindex(columns=[*KEY, *HEADLINE, "shares_scorer"]).round(3)
 
 
 def _reference_row(run: Run) -> dict[str, object]:
@@ -63,10 +61,16 @@ def _reference_row(run: Run) -> dict[str, object]:
     if settings["model"] == TOY_MODEL:
         raise ValueError("The committed table is for real photos, and this is a run of the toy")
     system = manifest["name"].split("-")[0]
-    if not recipe["start"] and system != "mle":
+    if not recipe["start"] and system not in ("mle", "untuned"):
         system += "_from_pretrained"
-    data = Path(settings["data"] or "coco").stem
     model = MODEL_LABELS.get(settings["model"], Path(settings["model"]).name)
+    shares_scorer = False
+    if (located(settings["model"]) / "bridge.json").exists():  # a BLIP-2 from 07_blip2_pretraining
+        phase_one = open_run(settings["model"]).manifest
+        model = f"blip2_{phase_one['settings']['preset']}"
+        system += "_no_phase_1" if phase_one["name"] == "blip2_untrained" else ""
+        shares_scorer = phase_one["recipe"]["models"]["vision"] == recipe["scorers"]["encoder"]
+    data = Path(settings["data"] or "coco").stem
     key = [data, model, system, recipe["loss"]["lam"], settings["seed"]]
     bounds = intervals(scores_of(run)).loc[["length", "recall_1", "cider"], ["low", "high"]]
     return {
@@ -76,4 +80,5 @@ def _reference_row(run: Run) -> dict[str, object]:
         **{f"{split}_photos": recipe["photos"][split] for split in ("train", "test")},
         **{name: recipe["schedule"][name] for name in ("epochs", "lr")},
         "scorer": settings["scorer"],
+        "shares_scorer": shares_scorer,  # the captioner sees through the model that scores it
     }

@@ -9,12 +9,12 @@ from richcap.settings import Settings
 
 
 class Scorer:
-    def __init__(self, settings: Settings, knows_details: bool) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.encoder = load_encoder(settings.scorer)
         if not self.encoder.reads_text:
             raise ValueError(f"The scorer {settings.scorer} reads no text; use SigLIP or CLIP")
         self.language_model = settings.language_model
-        self.knows_details = knows_details  # only of the drawn scenes is the whole truth known
+        self.knows_details = settings.is_toy_data  # only there is the whole truth known
 
     def revisions(self) -> dict[str, str]:
         return {

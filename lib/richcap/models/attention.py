@@ -55,7 +55,7 @@ def attend_by_products(
     for queries, keys, values, owner in zip(*parts, owners, strict=True):
         scores = queries @ keys.mT
         if mask is not None:
-            scores = (scores.unflatten(1, (-1, time)) + mask[owner]).flatten(1, 2)
+            scores = (scores.unflatten(1, (-1, time)) + mask[owner].to(scores.dtype)).flatten(1, 2)
         outputs.append(scores.softmax(dim=-1) @ values)
     return torch.cat(outputs).view(batch, heads, time, width)
 

@@ -5,7 +5,8 @@ revision and preprocessing. So nothing can go stale, a killed job keeps what it 
 notebooks can share the cache with no lock.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,8 +19,11 @@ from torch import Tensor
 
 from richcap.data.images import LOADER_VERSION, UnreadableImage, load_image
 from richcap.files import atomic, digest, file_digest
+from richcap.models.devices import pick_device
 from richcap.paths import cache_dir
 from richcap.progress import track
+
+DECODERS = ThreadPoolExecutor(min(16, os.cpu_count() or 1))  # threads start when first needed
 
 
 class ImageModel(Protocol):
@@ -42,13 +46,24 @@ class FeatureCache:
     def __init__(self, model: ImageModel, batch_size: int = 8) -> None:
         self.model, self.batch_size = model, batch_size
         self.folder = cache_dir() / "features" / digest([model.identity, LOADER_VERSION])
+        self.saves = True  # turned off when the disk is too small: images are encoded at each use
+        self._expected: dict[Path, Future[Any]] = {}
 
     def __getitem__(self, path: Path) -> Tensor:
-        features = self._read(path)
-        if features is None:
-            self.fill([path])
-            return self[path]
-        return features
+        return self.batch([path])[0]
+
+    def batch(self, paths: Sequence[Path]) -> list[Tensor]:
+        """The features of these images. Any that are not cached are encoded now, together."""
+        found = {path: features for path in paths if (features := self._read(path)) is not None}
+        if missing := [path for path in dict.fromkeys(paths) if path not in found]:
+            self.expect(missing)
+            found |= self._encode({path: self._prepared(path) for path in missing})
+        return [found[path] for path in paths]
+
+    def expect(self, paths: Sequence[Path]) -> None:
+        """Start decoding those that are not cached, so that a GPU does not wait for JPEGs."""
+        for path in self.missing([path for path in paths if path not in self._expected]):
+            self._expected[path] = DECODERS.submit(self._prepare, path)
 
     def missing(self, paths: Sequence[Path]) -> list[Path]:
         """The images that `fill` would have to encode."""
@@ -60,40 +75,35 @@ class FeatureCache:
         on_unreadable: Callable[[Path, UnreadableImage], None] | None = None,
     ) -> None:
         """Encode what is missing. An unreadable image raises, unless `on_unreadable` takes it."""
-        todo = self.missing(paths)
+        todo = self.missing(paths) if self.saves else []
         batch: dict[Path, Any] = {}
-        for path, future in track(self._prepare_ahead(todo), "Encoding images", len(todo)):
+        for place, path in enumerate(track(todo, "Encoding images")):
+            self.expect(todo[place : place + 2 * self.batch_size])
             try:
-                batch[path] = future.result()
+                batch[path] = self._prepared(path)
             except UnreadableImage as error:
                 if on_unreadable is None:
                     raise
                 on_unreadable(path, error)
-            if len(batch) == self.batch_size:
-                self._store(batch)
+            if batch and (len(batch) == self.batch_size or place == len(todo) - 1):
+                self._encode(batch)
                 batch = {}
-        if batch:
-            self._store(batch)
-
-    def _prepare_ahead(self, paths: list[Path]) -> Iterator[tuple[Path, Future[Any]]]:
-        """Decode in threads, two batches ahead, so that a GPU does not wait for JPEGs."""
-        waiting: list[tuple[Path, Future[Any]]] = []
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            for path in paths:
-                waiting.append((path, pool.submit(self._prepare, path)))
-                if len(waiting) > 2 * self.batch_size:
-                    yield waiting.pop(0)
-            yield from waiting
 
     def _prepare(self, path: Path) -> Any:
         return self.model.prepare(load_image(path))
 
-    def _store(self, batch: dict[Path, Any]) -> None:
-        with torch.no_grad():
-            encoded = self.model.encode(list(batch.values()))
-        for path, features in zip(batch, encoded, strict=True):
+    def _prepared(self, path: Path) -> Any:
+        future = self._expected.pop(path, None)  # none, if a copy of the image was cached meanwhile
+        return future.result() if future else self._prepare(path)
+
+    def _encode(self, batch: dict[Path, Any]) -> dict[Path, Tensor]:
+        # Whatever the caller is doing, an image's features come out the same.
+        with torch.no_grad(), torch.autocast(pick_device().type, enabled=False):
+            encoded = dict(zip(batch, self.model.encode(list(batch.values())), strict=True))
+        for path, features in encoded.items() if self.saves else ():
             with atomic(self._file(path)) as scratch:
                 save_file({"features": features.cpu().contiguous()}, scratch)
+        return encoded
 
     def _read(self, path: Path) -> Tensor | None:
         try:

@@ -79,6 +79,10 @@ class Captioner(nn.Module, ABC):
         """Trained weights stay float32, and are multiplied in the frozen weights' type."""
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
 
+    def checkpoint_gradients(self) -> None:
+        """Recompute the language model's activations in the backward pass, to save memory."""
+        self.decoder.gradient_checkpointing_enable({"use_reentrant": False})
+
     @property
     def identity(self) -> dict[str, Any]:
         return {
@@ -92,7 +96,7 @@ class Captioner(nn.Module, ABC):
         return self.processor.image_processor([image], return_tensors="pt")
 
     def prefixes(self, paths: Sequence[Path], prompts: Sequence[str]) -> list[Prefix]:
-        features = [self.features[path].to(self.device) for path in paths]
+        features = [image.to(self.device) for image in self.features.batch(paths)]
         return self.build_prefixes(features, prompts)
 
     def text_ids(self, text: str) -> list[int]:

@@ -53,6 +53,7 @@ def write_captions(
     written: dict[int, list[list[int]]] = {}
     for start in track(range(0, len(order), batch_size), "Captioning batches"):
         batch = order[start : start + batch_size]
+        captioner.features.expect([paths[i] for i in order[start : start + 2 * batch_size]])
         with torch.no_grad(), captioner.autocast():
             prefixes = captioner.prefixes([paths[i] for i in batch], [prompts[i] for i in batch])
             captioner.check_length(max(prefixes, key=len), decoding.max_tokens)

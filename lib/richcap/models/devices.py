@@ -2,12 +2,12 @@
 
 import torch
 
+from richcap import processes
+
 
 def pick_device() -> torch.device:
     """CUDA, MPS or the CPU, as accelerate chooses. ACCELERATE_USE_CPU=true forces the CPU."""
-    from accelerate import PartialState
-
-    return PartialState().device
+    return processes.state().device
 
 
 def pick_dtype(device: torch.device, precision: str = "auto") -> torch.dtype:

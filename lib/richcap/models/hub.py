@@ -11,6 +11,7 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.utils import disable_progress_bars
 
 from richcap.files import digest, file_digest
+from richcap.paths import located
 
 # Hub repositories often hold the same weights in four formats. We need one.
 WANTED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
@@ -23,10 +24,15 @@ class ModelFiles:
     folder: Path
     revision: str  # the hub's commit, or a fingerprint of a local folder's files
 
+    @property
+    def address(self) -> str:
+        """What finds these files again, from any folder."""
+        return self.name if self.folder.name == self.revision else str(self.folder.resolve())
+
 
 def find_model(name: str | Path) -> ModelFiles:
     """Locate a folder or a hub model, downloading it only if it is not on disk yet."""
-    folder = Path(name).expanduser()
+    folder = located(name)
     if folder.is_dir():
         files = sorted(
             file for pattern in [*WANTED, OLDER_WEIGHTS] for file in folder.glob(pattern)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import transformers
 
-from richcap.models import attention
+from richcap.models import attention, bridge
 from richcap.models.blip2 import Blip2Captioner
 from richcap.models.captioner import Captioner
 from richcap.models.chat import ChatCaptioner, QwenCaptioner
@@ -15,6 +15,8 @@ from richcap.models.hub import find_model, load_weights, quietly
 def load_captioner(name: str | Path, precision: str = "auto") -> Captioner:
     """The model with all its weights frozen, on the best device there is."""
     files, device = find_model(name), pick_device()
+    if (files.folder / bridge.PLAN).exists():
+        return bridge.load_bridge(files, precision)
     with quietly(files):
         config = transformers.AutoConfig.from_pretrained(files.folder)
         kind = _kind(config.model_type)

@@ -17,14 +17,19 @@ PANELS = {
 }
 
 
+def smoothed(history: list[dict[str, float]]) -> pd.DataFrame:
+    """The history as a table, with each loss averaged over a twentieth of the run."""
+    table = pd.DataFrame(history)
+    window = max(1, len(table) // 20)
+    return table.assign(loss=table["loss"].rolling(window, min_periods=1, center=True).mean())
+
+
 def training_curves(histories: Mapping[str, list[dict[str, float]]]) -> Figure:
     """Loss, length, recall and CIDEr by step, one line for each run."""
     use_style()
     figure, axes = plt.subplots(1, len(PANELS), figsize=(13, 3.3), layout="constrained")
     for label, history in histories.items():
-        table = pd.DataFrame(history)
-        window = max(1, len(table) // 20)
-        table["loss"] = table["loss"].rolling(window, min_periods=1, center=True).mean()
+        table = smoothed(history)
         for axis, column in zip(axes, PANELS, strict=True):
             line = {"color": colour_of(label), "marker": None if column == "loss" else "o"}
             sns.lineplot(table, x="step", y=column, label=label, legend=False, ax=axis, **line)

@@ -7,6 +7,18 @@ from filelock import FileLock
 from richcap.data import scenes
 from richcap.files import atomic, digest, file_digest
 from richcap.paths import cache_dir
+from richcap.settings import TOY_MODEL
+
+
+def model_named(name: str, is_toy_data: bool) -> str:
+    """`name` itself, unless it stands for the toy's model: then that model's folder."""
+    if name != TOY_MODEL:
+        return name
+    if not is_toy_data:
+        raise ValueError(
+            "The toy's captioner knows only drawn scenes. For real photos, use `-p preset small`."
+        )
+    return str(toy_model())
 
 
 def toy_model() -> Path:

@@ -7,7 +7,6 @@ import torch
 from torch import nn
 
 from richcap.files import atomic
-from richcap.models.adapters import trained_weights
 
 History = list[dict[str, float]]  # one row for each step, from step 0
 
@@ -15,7 +14,8 @@ History = list[dict[str, float]]  # one row for each step, from step 0
 def save_checkpoint(
     path: Path, model: nn.Module, optimizer: torch.optim.Optimizer, history: History
 ) -> None:
-    weights = {name: weight.detach() for name, weight in trained_weights(model).items()}
+    frozen = {n for n, w in model.named_parameters(remove_duplicate=False) if not w.requires_grad}
+    weights = {name: value for name, value in model.state_dict().items() if name not in frozen}
     state = {"weights": weights, "optimizer": optimizer.state_dict(), "history": history}
     with atomic(path) as scratch, scratch.open("wb") as file:
         torch.save(state, file)

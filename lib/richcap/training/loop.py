@@ -17,6 +17,8 @@ from accelerate.utils import DistributedDataParallelKwargs
 from torch import nn
 
 from richcap.models.adapters import trained_weights
+from richcap.models.devices import pick_device
+from richcap.processes import my_share
 from richcap.progress import track
 from richcap.training.checkpoint import History, restore_checkpoint, save_checkpoint
 from richcap.training.schedule import Schedule
@@ -29,34 +31,46 @@ def train(
     validate: Callable[[int], dict[str, float]] | None = None,
     checkpoint: Path | None = None,
     checkpoint_seconds: float = 60.0,
+    expect: Callable[[Sequence[Any]], None] | None = None,
 ) -> History:
     """Minimise `objective`, and return each step's loss with any validation scores.
 
     `objective` is a module such as `CaptionObjective`: called on a list of examples it gives a
     mean loss, and its `count` says how many things that mean is over. `validate` is given the
-    number of steps taken so far.
+    number of steps taken so far. `expect` is told of examples a step before they are needed.
     """
     if not examples:
         raise ValueError("There is nothing to train on")
     options = DistributedDataParallelKwargs(broadcast_buffers=False)
-    accelerator = Accelerator(mixed_precision="no", kwargs_handlers=[options])  # models autocast
+    on_cpu = pick_device().type == "cpu"
+    # No mixed precision here: each model chooses its number type by device, and autocasts itself.
+    accelerator = Accelerator(cpu=on_cpu, mixed_precision="no", kwargs_handlers=[options])
     model = accelerator.prepare_model(objective)
-    optimizer = _optimizer(objective, schedule)
-    validate_at = schedule.validation_steps(len(examples))
+    optimizer, weights = _optimizer(objective, schedule), list(trained_weights(objective).values())
+    steps, validate_at = schedule.steps(len(examples)), schedule.validation_steps(len(examples))
 
-    def scores_after(steps: int) -> dict[str, float]:
+    def scores_after(taken: int) -> dict[str, float]:
+        if validate is None or taken not in validate_at:
+            return {}
         objective.eval()
-        return validate(steps) if validate and steps in validate_at else {}
+        scores = validate(taken)
+        objective.train()
+        return scores
+
+    def batch_at(step: int) -> list[Any]:
+        return [examples[index] for index in schedule.batch_at(step, len(examples))]
 
     history = restore_checkpoint(checkpoint, objective, optimizer) if checkpoint else []
     history = history or [{"step": 0, **scores_after(0)}]
     saved_at = time.monotonic()
-    for step in track(range(len(history) - 1, schedule.steps(len(examples))), "Training steps"):
-        objective.train()
+    objective.train()
+    for step in track(range(len(history) - 1, steps), "Training steps"):
+        if expect and step + 1 < steps:
+            expect(my_share(batch_at(step + 1)))
         torch.manual_seed(hash((schedule.seed, step, accelerator.process_index)))
-        batch = [examples[index] for index in schedule.batch_at(step, len(examples))]
-        loss = _add_up_gradients(accelerator, model, batch, schedule.micro_batch or len(batch))
-        norm = float(accelerator.clip_grad_norm_(objective.parameters(), schedule.clip))
+        batch = batch_at(step)
+        loss = _add_up_gradients(accelerator, model, objective.count, batch, schedule.micro_batch)
+        norm = float(accelerator.clip_grad_norm_(weights, schedule.clip))
         if not math.isfinite(loss + norm):
             raise FloatingPointError(
                 f"Training stopped at step {step + 1}: the loss ({loss}) or its gradient ({norm}) "
@@ -77,16 +91,19 @@ def train(
 
 
 def _add_up_gradients(
-    accelerator: Accelerator, model: Any, batch: list[Any], at_once: int
+    accelerator: Accelerator,
+    model: Any,
+    count: Callable[[Sequence[Any]], int],
+    batch: list[Any],
+    at_once: int | None,
 ) -> float:
     """Leave the gradient of the whole batch's mean loss on the weights, and return that loss.
 
     A part counts by its share of the batch's tokens. Averaging the parts' means instead would
     favour short captions, and make the result depend on how the batch was split.
     """
-    count = accelerator.unwrap_model(model).count
     total, mean = count(batch), torch.zeros((), device=accelerator.device)
-    mine = batch[accelerator.process_index :: accelerator.num_processes]
+    mine, at_once = my_share(batch), at_once or len(batch)
     parts = [mine[start : start + at_once] for start in range(0, len(mine), at_once)]
     # A process with no share of a short last batch must still join in, with no weight.
     weighted = [(part, count(part) / total) for part in parts] or [(batch[:1], 0.0)]

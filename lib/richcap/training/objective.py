@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from torch import Tensor, nn
 
+from richcap.data import Record
+from richcap.data.datasets import training_text
 from richcap.models.captioner import Captioner
 from richcap.training.fast_loss import Loss, loss_from_hidden
 from richcap.training.packing import pack
@@ -20,14 +23,22 @@ class Example:
     captions: Sequence[str]
 
 
+def examples_of(records: Sequence[Record], prompt: str) -> list[Example]:
+    return [Example(r.path, prompt, [*map(training_text, r.captions)]) for r in records]
+
+
 class CaptionObjective(nn.Module):
     def __init__(self, captioner: Captioner, loss: Loss) -> None:
         super().__init__()
         self.captioner, self.loss = captioner, loss
+        self._caption_ids = lru_cache(maxsize=4096)(captioner.caption_ids)  # a step asks thrice
 
     def count(self, batch: Sequence[Example]) -> int:
         """How many tokens `forward` averages over."""
         return sum(len(ids) for example in batch for ids in self._token_ids(example))
+
+    def expect(self, batch: Sequence[Example]) -> None:
+        self.captioner.features.expect([example.path for example in batch])
 
     def forward(self, batch: Sequence[Example]) -> Tensor:
         captioner = self.captioner
@@ -43,4 +54,4 @@ class CaptionObjective(nn.Module):
     def _token_ids(self, example: Example) -> list[list[int]]:
         if not example.captions:
             raise ValueError(f"{example.path} has no caption to train on")
-        return [self.captioner.caption_ids(text, example.prompt) for text in example.captions]
+        return [self._caption_ids(text, example.prompt) for text in example.captions]

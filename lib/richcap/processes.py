@@ -1,0 +1,43 @@
+"""Sharing work among the processes that `accelerate launch` starts. With one, these do nothing."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+
+def state() -> Any:
+    import torch  # both are slow to import
+    from accelerate import PartialState, utils
+
+    # Unless told that they are on CPUs, processes with no GPU would each think themselves alone.
+    forced = utils.parse_flag_from_env("ACCELERATE_USE_CPU")
+    return PartialState(cpu=forced or torch.accelerator.device_count() == 0)
+
+
+def is_main() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def say(text: str) -> None:
+    """Print once, however many processes get here."""
+    if is_main():
+        print(text, flush=True)
+
+
+def wait_for_all() -> None:
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        state().wait_for_everyone()
+
+
+def my_share(items: Sequence[Item]) -> Sequence[Item]:
+    """This process's part. The parts do not overlap and are not padded, so one may be empty."""
+    return items[state().process_index :: state().num_processes]
+
+
+def from_all(items: list[Item]) -> list[Item]:
+    """Every process's list, joined."""
+    from accelerate.utils import gather_object
+
+    return gather_object(items)
