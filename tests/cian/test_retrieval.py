@@ -9,7 +9,7 @@ from richcap.cian import edits, index, read_archive, trials
 from richcap.cian.alignment import MATCH, agreement, find_landmarks
 from richcap.cian.article_vectors import MOST_PIECES, pieces
 from richcap.cian.index import ImageIndex
-from richcap.cian.retrieval import Retriever
+from richcap.cian.retrieval import Retrieved, Retriever
 from richcap.cian.settings import CianSettings
 from richcap.cian.shares import summarise
 from support.archives import ColourEncoder, picture, save_archive
@@ -30,9 +30,9 @@ def retriever(tmp_path_factory):
     return Retriever(read_archive(folder), [ColourEncoder(), ColourEncoder()])
 
 
-def ask(retriever, image, tmp_path, hidden=()):
+def ask(retriever, image, tmp_path):
     image.save(path := tmp_path / "query.png")
-    return retriever.verify([path], retriever.search([path], [hidden]))[0]
+    return retriever.verify([path], retriever.search([path]))[0]
 
 
 @pytest.mark.parametrize("edit", edits.TUNING_EDITS + edits.TEST_EDITS)
@@ -48,6 +48,12 @@ def test_an_edited_copy_is_found(retriever, edit, tmp_path):
 def test_a_photo_that_is_not_there_gets_no_match_but_still_a_ranking(retriever, image, tmp_path):
     result = ask(retriever, image, tmp_path)
     assert result.article_id is None and len(result.article_ids) == 7
+
+
+def test_a_source_that_is_on_no_shortlist_gets_a_second_look(retriever):
+    blinded = Retrieved(["a1"], "1", 0.9, nearest=[("1", 0.9)])
+    (result,) = retriever.verify([retriever.archive.image_paths["3"]], [blinded])
+    assert (result.image_id, result.article_ids) == ("3", ["a3", "a1"])
 
 
 def test_a_shared_headline_or_subject_is_not_a_copy():
@@ -77,8 +83,8 @@ def test_the_papers_reranking_weighs_title_against_body(retriever):
 def test_an_identical_image_counts_as_right_and_is_hidden_with_its_source(retriever):
     (trial,) = trials.edited_trials(retriever, ["0"], [edits.mirror], 1, seed=0)
     assert (trial.copies, trial.right) == ({"0", "twin"}, {"a0", "atwin"})
-    paths = [trial.path] * 2
-    results = retriever.verify(paths, retriever.search(paths, [{"0"}, trial.copies]))
+    paths, hidden = [trial.path] * 2, [{"0"}, trial.copies]
+    results = retriever.verify(paths, retriever.search(paths, hidden), hidden)
     table = trials.outcomes([trial, trial], results)
     assert table[["recall_1", "kept", "no_match"]].to_numpy().tolist() == [[1, 1, 0], [0, 0, 1]]
 

@@ -80,7 +80,7 @@ def text_of(value: Any, where: str) -> str:
         return ""
     if isinstance(value, dict | list):
         raise DataError(f"{where}: expected text, not {value!r:.60}.")
-    return str(value).strip()
+    return str(value).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _article(row: dict[str, Any], where: str) -> Article:

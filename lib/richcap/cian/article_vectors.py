@@ -16,12 +16,14 @@ from richcap.paths import cache_dir
 from richcap.progress import track
 
 PIECE = 280  # characters: about the 64 tokens that SigLIP reads
+SCRAP = 30  # characters: a heading, or the tail of a paragraph
 MOST_PIECES = 6
 
 
 def pieces(body: str) -> list[str]:
     """The body in pieces that the encoder can read. Of a long one, a few that are evenly spread."""
-    parts = textwrap.wrap(" ".join(body.split()), PIECE)
+    parts = [part for paragraph in body.splitlines() for part in textwrap.wrap(paragraph, PIECE)]
+    parts = [part for part in parts if len(part) > SCRAP] or parts
     count = min(len(parts), MOST_PIECES)
     return [parts[place * len(parts) // count] for place in range(count)]
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from richcap.cian import edits
 from richcap.cian.enhancement import POOR_FIT, article_fit, match_captions, match_pictures
-from richcap.cian.galleries import gallery_captions
+from richcap.cian.galleries import MARKER, gallery_captions
 from richcap.cian.records import Archive, Example, Slide
 from richcap.cian.trials import edited_copy
 from richcap.models.encoders import Encoder
@@ -60,7 +60,11 @@ def picture_outcomes(
 
 
 def swap_outcomes(archive: Archive, examples: Sequence[Example], encoder: Encoder) -> pd.DataFrame:
-    """How well each image fits its own article, and one of the others drawn at random."""
+    """How well each image fits its own article, and one of the others drawn at random.
+
+    Articles with a gallery are left out: their pictures are told of in the slides.
+    """
+    examples = [e for e in examples if not MARKER.search(archive.articles[e.article_id].content)]
     rng, articles = Random(0), sorted({example.article_id for example in examples})
     rows = []
     for image, own in ((e.image_id, e.article_id) for e in examples):

@@ -2,20 +2,24 @@
 
 The paper: the nearest database images by SigLIP, then their articles re-ranked by title and body.
 Ours: the nearest by two encoders at once, then a check that the photo really is a copy. A query
-whose nearest image fails that check is doubtful, and the rest of its shortlist is checked too.
+whose nearest images fail that check is doubtful. The rest of its shortlist is checked, and then
+the images nearest to a cleaned version of it.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
-from PIL import ImageOps
+from PIL.Image import Image
 from torch import Tensor
+from torch.nn.functional import pad
 
-from richcap.cian.alignment import MATCH, Landmarks, agreement, find_landmarks
+from richcap.cian.alignment import MATCH, Landmarks, find_landmarks
 from richcap.cian.article_vectors import article_vector, text_vectors
+from richcap.cian.checking import Check
 from richcap.cian.index import ImageIndex
 from richcap.cian.records import Archive
 from richcap.cian.scoring import RANKS
@@ -25,11 +29,12 @@ from richcap.models.encoders import Encoder
 from richcap.progress import track
 
 NEAREST = 200  # images fetched to fill them; one article can have 192
-SHORTLIST = 30  # images checked for a doubtful query
+SHORTLIST = 25  # images checked for a doubtful query
+SECOND_LOOK = 10  # and then for each cleaned view of it
 LIKELY = 0.4  # the agreement that earns the first rank, though it is too low for a match
-RIVALS = 5  # images checked at least, since shots of one burst can all pass for the query
-CLEAR = 0.7  # the agreement that ends the doubt, once they are
-SURE = 0.99  # the agreement at which no other image is checked
+BATCH = 32
+
+Hidden = Sequence[Collection[str]] | None  # for each query, images to treat as not in the archive
 
 
 @dataclass(frozen=True)
@@ -58,12 +63,10 @@ class Retriever:
             rows = [row for row, path in enumerate(paths) if path not in self.unreadable]
             self.image_ids, vectors = [self.image_ids[row] for row in rows], vectors[rows]
         self.vectors = VectorSearch(vectors)
-        self._landmarks = lru_cache(maxsize=2048)(self._read_landmarks)
+        self._landmarks = lru_cache(maxsize=4096)(self._read_landmarks)
 
-    def search(
-        self, paths: Sequence[Path], hidden: Sequence[Collection[str]] | None = None
-    ) -> list[Retrieved]:
-        """Rank by image alone. Each query's `hidden` images are treated as not in the archive."""
+    def search(self, paths: Sequence[Path], hidden: Hidden = None) -> list[Retrieved]:
+        """Rank by image alone."""
         queries = _fuse([encoder.embed_images(paths, self._skip) for encoder in self.encoders])
         scores, rows = self.vectors.top(queries, NEAREST)
         results = []
@@ -102,21 +105,36 @@ class Retriever:
             reranked.append(result)
         return reranked
 
-    def verify(self, paths: Sequence[Path], results: Sequence[Retrieved]) -> list[Retrieved]:
+    def verify(
+        self, paths: Sequence[Path], results: Sequence[Retrieved], hidden: Hidden = None
+    ) -> list[Retrieved]:
         """Put first the image that each query is a copy of, or say that there is none."""
-        pairs = list(zip(paths, results, strict=True))
-        return [self._verify(*pair) for pair in track(pairs, "Checking matches")]
+        verified = list(results)
+        places = [place for place, result in enumerate(results) if result.nearest]
+        for start in track(range(0, len(places), BATCH), "Checking batches of queries"):
+            checks = {p: Check(paths[p], self._landmarks) for p in places[start : start + BATCH]}
+            for place, check in checks.items():
+                check.try_images(image for image, _ in results[place].nearest[:SHORTLIST])
+            views = [(p, view) for p, c in checks.items() if c.doubtful for view in c.cleaned()]
+            found = self._second_look([view for _, view in views])
+            for (place, _), images in zip(views, found, strict=True):
+                checks[place].try_images(i for i in images if not hidden or i not in hidden[place])
+            for place, check in checks.items():
+                verified[place] = self._verdict(results[place], check.agreements)
+        return verified
 
-    def _verify(self, path: Path, result: Retrieved) -> Retrieved:
-        if not result.nearest:
-            return result
-        photo = load_image(path)
-        views = find_landmarks(photo), find_landmarks(ImageOps.mirror(photo))
-        agreements = {}
-        for image, _ in result.nearest[:SHORTLIST]:
-            agreements[image] = max(agreement(view, self._landmarks(image)) for view in views)
-            if max(agreements.values()) >= (SURE if len(agreements) < RIVALS else CLEAR):
-                break
+    def _second_look(self, views: list[Image]) -> list[list[str]]:
+        """The nearest images by the last encoder alone, which is the quick one."""
+        with TemporaryDirectory() as folder:
+            files = [Path(folder, f"{number}.bmp") for number in range(len(views))]
+            for view, file in zip(views, files, strict=True):
+                view.save(file)
+            vectors = self.encoders[-1].embed_images(files)
+        others = sum(encoder.width for encoder in self.encoders[:-1])
+        _, rows = self.vectors.top(pad(vectors, (others, 0)), SECOND_LOOK)
+        return [[self.image_ids[row] for row in line] for line in rows.tolist()]
+
+    def _verdict(self, result: Retrieved, agreements: dict[str, float]) -> Retrieved:
         best = max(agreements, key=agreements.__getitem__)
         first = self.archive.articles_of[best] if agreements[best] >= LIKELY else []
         articles = _first_distinct(first + result.article_ids)

@@ -47,10 +47,14 @@ class VectorSearch:
         space = torch.empty(len(queries) * ROWS_AT_ONCE, dtype=self.rough.dtype)
         for start, stop in _blocks(len(self.vectors)):
             block = self.vectors[start:stop]
-            rough = space[: len(queries) * len(block)].view(len(block), len(queries))
-            _multiply(self.rough[start:stop], rough_queries, out=rough)
+            rough = _multiply(rough_queries, self.rough[start:stop], space)
             left = _not_ruled_out(rough, best[:, -1], error, k)
-            scores, rows = _score(queries, block, *left) if left else _score_all(queries, block, k)
+            if left is None:
+                scores, rows = _score_all(queries, block, k)
+            else:
+                is_exact = rough.dtype == torch.float32
+                exact = rough[left] if is_exact else _score_pairs(queries, block, *left)
+                scores, rows = _by_query(exact, *left, len(queries))
             best, order = torch.cat([best, scores], dim=1).topk(k)
             best_rows = torch.cat([best_rows, start + rows], dim=1).gather(1, order)
         return best, best_rows
@@ -62,10 +66,13 @@ def _blocks(n: int) -> list[tuple[int, int]]:
     return list(zip(edges, edges[1:], strict=False))
 
 
-def _multiply(left: Tensor, right: Tensor, out: Tensor) -> Tensor:
+def _multiply(queries: Tensor, block: Tensor, space: Tensor) -> Tensor:
+    """(queries, rows), written into `space`, by the library and layout that is fastest for each."""
+    out = space[: len(queries) * len(block)]
     if out.dtype == torch.bfloat16:
-        return torch.mm(left, right.T, out=out)
-    np.matmul(left.numpy(), right.numpy().T, out=out.numpy())  # faster than torch on AMD
+        return torch.mm(block, queries.T, out=out.view(len(block), -1)).T
+    out = out.view(len(queries), -1)
+    np.matmul(queries.numpy(), block.numpy().T, out=out.numpy())
     return out
 
 
@@ -73,35 +80,41 @@ def _not_ruled_out(
     rough: Tensor, kth_best: Tensor, error: Tensor, k: int
 ) -> tuple[Tensor, Tensor] | None:
     """The (query, row) pairs that may be in a top k, or None if too many may."""
-    if len(rough) % GROUP:
+    if rough.shape[1] % GROUP:
         return None
-    groups = rough.view(-1, GROUP, rough.shape[1])  # (groups, GROUP, queries)
+    groups = rough.unflatten(1, (GROUP, -1))  # (queries, GROUP, groups)
     # Positive floats are ordered as their bits are, and integers compare ten times as fast.
     bits = torch.int16 if rough.dtype == torch.bfloat16 else torch.int32
-    peaks = groups.view(bits).amax(dim=1).view(rough.dtype).float().T  # (queries, groups)
-    if kth_best.isinf().any() and len(groups) >= k:  # the first block: k rows reach the kth peak
+    whole = groups.view(bits)
+    # torch is quick only when the result is laid out like its input.
+    peaks = torch.amax(whole, dim=1, out=torch.empty_like(whole[:, 0])).view(rough.dtype).float()
+    if kth_best.isinf().any() and peaks.shape[1] >= k:  # the first block: k rows reach the kth peak
         kth_best = peaks.topk(k).values[:, -1] * (1 - ROUNDING) - error
     floor = (kth_best - error) * (1 - ROUNDING)  # the product itself is rounded too
     if (floor <= 0).any():
         return None
-    query, group = (peaks >= floor[:, None]).nonzero(as_tuple=True)
-    pair, member = (groups[group, :, query] >= floor[query, None]).nonzero(as_tuple=True)
+    query, group = (peaks >= floor[:, None]).nonzero().T.contiguous()
+    pair, member = (groups[query, :, group] >= floor[query, None]).nonzero(as_tuple=True)
     if len(pair) > rough.numel() // 50:
         return None
-    return query[pair], group[pair] * GROUP + member
+    return query[pair], member * peaks.shape[1] + group[pair]
 
 
-def _score(queries: Tensor, block: Tensor, query: Tensor, row: Tensor) -> tuple[Tensor, Tensor]:
-    """Exact scores of the pairs, which come sorted by query, laid out as one line per query."""
+def _score_pairs(queries: Tensor, block: Tensor, query: Tensor, row: Tensor) -> Tensor:
+    parts = zip(query.split(256), row.split(256), strict=True)  # small, to stay in the cache
+    products = (block.index_select(0, r).mul_(queries.index_select(0, q)) for q, r in parts)
+    return torch.cat([product.sum(dim=1) for product in products])
+
+
+def _by_query(exact: Tensor, query: Tensor, row: Tensor, queries: int) -> tuple[Tensor, Tensor]:
+    """Lay out the pairs, which come sorted by query, as one line of scores and of rows for each."""
     place = torch.arange(len(query)) - torch.searchsorted(query, query)
-    scores = torch.full((len(queries), int(place.max()) + 1 if len(place) else 0), -torch.inf)
+    scores = torch.full((queries, int(place.max()) + 1 if len(place) else 0), -torch.inf)
     rows = torch.zeros(scores.shape, dtype=torch.long)
-    rows[query, place] = row
-    for q, r, p in zip(query.split(256), row.split(256), place.split(256), strict=True):
-        scores[q, p] = block.index_select(0, r).mul_(queries.index_select(0, q)).sum(dim=1)
+    scores[query, place], rows[query, place] = exact, row
     return scores, rows
 
 
 def _score_all(queries: Tensor, block: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    scores = _multiply(queries, block, out=torch.empty(len(queries), len(block)))
+    scores = _multiply(queries, block, torch.empty(len(queries) * len(block)))
     return scores.topk(min(k, len(block)))

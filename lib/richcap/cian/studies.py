@@ -72,7 +72,7 @@ class DataStudy(Study):
 class RetrievalStudy(Study):
     other_encoders: str = "none"
     distractors: Folder | None = None
-    most_photos: int = Field(250, ge=1)
+    most_photos: int = Field(200, ge=1)
     copies: int = Field(3, ge=1, le=100)
 
     @classmethod

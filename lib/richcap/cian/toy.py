@@ -117,6 +117,8 @@ def _article(event: Event, pictures: list[Picture], gallery: bool, rng: Random) 
     told = [picture.sentence for picture in pictures if not picture.mismatched]
     rng.shuffle(told)  # so that a slide's place does not give away its picture
     if gallery:
+        if event.day.day % 2:  # a slide whose picture is not in the database
+            told.append("Children queued for ice cream at noon.")
         heading = f" Photos: {event.town}'s {event.name}"
         slides = (
             f"{heading}{text}Hide Caption {i} of {len(told)}" for i, text in enumerate(told, 1)

@@ -45,7 +45,7 @@ def threshold_curve(table: pd.DataFrame, used: float) -> Figure:
         axis.fill_between(rows["threshold"], rows["low"], rows["high"], color=colour, alpha=0.15)
     axis.axvline(used, color=GREY, linestyle="--", label="the default")
     axis.set(
-        xlabel="least cosine of a match", ylabel="share, on validation articles", ylim=(0, 1.03)
+        xlabel="least cosine of a match", ylabel="share, on articles not tested", ylim=(0, 1.03)
     )
     axis.legend()
     return _done(figure)
