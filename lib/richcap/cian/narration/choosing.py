@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from richcap.cian.narration.grounding import Evidence
 from richcap.cian.narration.length import fit_length
+from richcap.cian.narration.sentences import whole_sentences
 from richcap.cian.narration.stories import Story
 from richcap.metrics import References, consensus, split_words
 from richcap.models.decoding import Caption
@@ -34,8 +36,8 @@ class Judge:
             agreement = consensus([caption.text for caption in ranked], self.rarity)
             ranked = [ranked[place] for place in (-agreement).argsort(kind="stable")]
         fit = [caption for caption in ranked if self.passes(caption.text)]
-        best = fit[0] if fit else Caption("", False)
         rejected = len(ranked) - len(fit)
+        best = next(chain(fit, filter(None, map(self._mended, ranked))), Caption("", False))
         return replace(blank, text=best.text, cut_off=best.cut_off, drafts_rejected=rejected)
 
     def refined(
@@ -48,6 +50,11 @@ class Judge:
         if not rewrite or not self._beats(rewrite.text, story.text, candidates):
             return replace(story, rewrite="no better")
         return replace(story, text=rewrite.text, cut_off=rewrite.cut_off, rewrite="kept")
+
+    def _mended(self, caption: Caption) -> Caption | None:
+        """Without its sentences that fail, if most of it is left. Long drafts seldom pass whole."""
+        text = " ".join(filter(self.passes, whole_sentences(caption.text, caption.cut_off)))
+        return Caption(text, False) if 2 * len(text) > len(caption.text) else None
 
     def _beats(self, rewrite: str, draft: str, candidates: Sequence[Caption]) -> bool:
         if not self.rarity:

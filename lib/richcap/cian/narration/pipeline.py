@@ -115,12 +115,13 @@ class Pipeline:
             return []
         judges = [self._judge(case, system) for case in cases]
         candidates = self._candidates(cases, system)
-        drafts = []
-        for case, judge, captions in zip(cases, judges, candidates, strict=True):
-            draft = judge.draft(Story("", case.article), captions)
-            if not draft.text:
-                draft = replace(draft, text=self._quote(case), quoted=True)
-            drafts.append(draft)
+        drafts = [
+            judge.draft(Story("", case.article), captions)
+            for case, judge, captions in zip(cases, judges, candidates, strict=True)
+        ]
+        failed = [place for place, draft in enumerate(drafts) if not draft.text]
+        for place, text in zip(failed, self._quote([cases[n] for n in failed]), strict=True):
+            drafts[place] = replace(drafts[place], text=text, quoted=True)
         if not system.refine or not self.material.lexicon.counts:
             return drafts
         rewrites = self._rewrites(cases, drafts, system)
@@ -161,10 +162,14 @@ class Pipeline:
         run = self.narrator(system.reads) if self.settings.refiner == "tuned" else None
         return self.writer.write(run, [case.path for case in cases], asked, self._search(system))
 
-    def _quote(self, case: Case) -> str:
-        """The article's own words for the photo, which need no check."""
-        text = self.reader.gallery_caption(case) or self.reader.ranked_passages([case])[0][0]
-        return fit_length(text, False, self.material.words)
+    def _quote(self, cases: Sequence[Case]) -> list[str]:
+        """What is visible, then the photo's gallery caption or else the article's first words."""
+        captions = []
+        for case, visible in zip(cases, self._describe([c.path for c in cases]), strict=True):
+            text = self.reader.gallery_caption(case) or self.reader.texts([case], "opening")[0]
+            room = self.material.words - len(visible.split())
+            captions.append(f"{visible} {fit_length(text, False, room)}".strip())
+        return captions
 
     def _describe(self, paths: Sequence[Path]) -> list[str]:
         """What is visible, with no names, numbers or dates.

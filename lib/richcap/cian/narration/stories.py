@@ -30,7 +30,7 @@ class Story:
     problem: str = ""  # a key of NOTICES; the text then opens with that notice, and tells no event
     cut_off: bool = False  # it stops in the middle of a sentence
     drafts_rejected: int = 0  # by the check
-    quoted: bool = False  # no draft was fit, so the text is the article's own best passage
+    quoted: bool = False  # no draft was fit, so the text is what is visible, then a quotation
     rewrite: str = ""  # what became of the rewrite: "kept", "rejected" by the check, or "no better"
 
     @property

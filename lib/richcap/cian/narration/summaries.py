@@ -6,11 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import torch
+import transformers
+from torch.nn.utils.rnn import pad_sequence
+from transformers.modeling_outputs import BaseModelOutput
 
 from richcap.cian.narration.memory import remembered
 from richcap.cian.narration.sentences import closed, opening, whole_sentences
 from richcap.cian.narration.settings import BART, LEAD
 from richcap.cian.records import Article
+from richcap.models import attention
 from richcap.models.devices import pick_device, pick_dtype
 from richcap.models.hub import find_model, load_weights, quietly
 
@@ -47,8 +51,6 @@ class Summariser:
     """Its weights are loaded only if some summary is not on disk yet."""
 
     def __init__(self, name: str, tokens: int, beams: int, precision: str) -> None:
-        import transformers
-
         self.files, self.device = find_model(name), pick_device()
         self.dtype = pick_dtype(self.device, precision)
         self.options = {
@@ -80,27 +82,24 @@ class Summariser:
 
     @cached_property
     def _model(self) -> Any:
-        from transformers import AutoModelForSeq2SeqLM
-
-        from richcap.models import attention
-
-        options = {"dtype": self.dtype, "attn_implementation": attention.NAME}
-        return load_weights(AutoModelForSeq2SeqLM, self.files, **options).to(self.device).eval()
+        model = load_weights(transformers.AutoModelForSeq2SeqLM, self.files, dtype=self.dtype)
+        if self.options["num_beams"] == 1:  # or `generate` warns that these two go unused
+            model.generation_config.update(length_penalty=1.0, early_stopping=False)
+        return model.to(self.device).eval()
 
     @torch.no_grad()
     def _write(self, pieces: list[list[int]]) -> list[str]:
-        from transformers.modeling_outputs import BaseModelOutput
-
         model, ends = self._model, (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
         rows = [torch.tensor([ends[0], *piece, ends[1]], device=self.device) for piece in pieces]
-        # Reading is quickest one at a time, with no padding. Writing is quickest in a batch.
+        # Reading is quickest one at a time, with no padding. Writing is quickest in a batch and,
+        # since a step has one token, with attention as plain products.
+        model.set_attn_implementation(attention.NAME)
         read = [model.get_encoder()(row[None]).last_hidden_state[0] for row in rows]
-        pad = torch.nn.utils.rnn.pad_sequence
-        with quietly(self.files):
-            written = model.generate(
-                encoder_outputs=BaseModelOutput(pad(read, batch_first=True)),
-                attention_mask=pad(list(map(torch.ones_like, rows)), batch_first=True),
-                do_sample=False,
-                **self.options,
-            )
+        model.set_attn_implementation("eager")
+        written = model.generate(
+            encoder_outputs=BaseModelOutput(pad_sequence(read, batch_first=True)),
+            attention_mask=pad_sequence(list(map(torch.ones_like, rows)), batch_first=True),
+            do_sample=False,
+            **self.options,
+        )
         return self.tokenizer.batch_decode(written, skip_special_tokens=True)
