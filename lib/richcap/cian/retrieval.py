@@ -144,7 +144,8 @@ class Retriever:
     def _ranked(self, nearest: list[tuple[str, float]]) -> Retrieved:
         owners = self.archive.articles_of
         articles = _first_distinct([article for image, _ in nearest for article in owners[image]])
-        return Retrieved(articles, *(nearest[0] if nearest else (None, 0.0)), nearest)
+        image_id, cosine = nearest[0] if nearest else (None, 0.0)
+        return Retrieved(articles, image_id, cosine, nearest)
 
     def _read_landmarks(self, image: str) -> Landmarks:
         return find_landmarks(load_image(self.archive.image_paths[image]))

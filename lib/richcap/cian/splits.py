@@ -18,7 +18,8 @@ def split_by_article(examples: list[Example], seed: int) -> list[Example]:
         groups.update(dict.fromkeys(joined, joined))
     leader = {article: min(group) for article, group in groups.items()}
     waiting = sorted(set(leader.values()), key=lambda article: digest([seed, article]))
-    total, splits = len(waiting), {}
+    total = len(waiting)
+    splits: dict[str, str] = {}
     for name, share in SHARES.items():
         size = min(MOST_HELD_OUT, max(1, round(share * total)))
         splits |= dict.fromkeys(waiting[:size], name)

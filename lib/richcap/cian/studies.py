@@ -49,7 +49,7 @@ class Study(CianSettings):
         tables = {title: table for title, table in tables.items() if len(table)}
         recipe = self.model_dump(mode="json", exclude={"data", "output_dir", "reference"})
         recipe |= {"data": _fingerprint(archive), "models": {e.name: e.revision for e in encoders}}
-        metrics = {}
+        metrics: dict[str, float] = {}
         with claim_run(self.output_dir, name, recipe, self.model_dump(mode="json")) as run:
             for title, table in tables.items():
                 write_csv(run.folder / f"{title}.csv", list(table), table.itertuples(index=False))

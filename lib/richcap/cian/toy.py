@@ -4,7 +4,7 @@ Every name, place and event is invented. As in the real data, some articles hold
 pictures have nothing to do with their article, and the photos to caption are edited copies.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 from random import Random
@@ -15,7 +15,7 @@ from PIL import Image
 from richcap.cian import edits
 from richcap.cian.toy_pictures import COLOURS, SUBJECTS, draw_picture
 from richcap.data import write_csv
-from richcap.files import atomic, digest, file_digest, read_json, write_json
+from richcap.files import atomic, digest, file_digest, write_json
 from richcap.paths import cache_dir
 
 FIRST_NAMES = ["Ada", "Bruno", "Chidi", "Dalia", "Emil", "Farah", "Goran", "Hana", "Ivo", "Juno"]
@@ -79,13 +79,8 @@ def toy_folder(articles: int = 28, seed: int = 0) -> Path:
     return folder
 
 
-def toy_pictures(folder: Path) -> dict[str, Picture]:
-    """What each database image truly shows. Real archives have no such answer key."""
-    return {fields["id"]: Picture(**fields) for fields in read_json(folder / "pictures.json")}
-
-
 def _write(folder: Path, articles: int, rng: Random) -> None:
-    database, key, examples, queries = {}, [], [], []
+    database, examples, queries = {}, [], []
     for number in range(articles):
         day = date(2015, 1, 1) + timedelta(days=rng.randrange(3650))
         event, has_gallery = Event(rng.choice(EVENTS), rng.choice(TOWNS), day), number % 4 == 0
@@ -96,7 +91,6 @@ def _write(folder: Path, articles: int, rng: Random) -> None:
         ]
         name = _id(rng)
         database[name] = _article(event, pictures, has_gallery, rng)
-        key += map(asdict, pictures)
         for picture in pictures:
             image = draw_picture(picture.subject, picture.colour, rng)
             _save(image, folder / "database_images", picture.id)
@@ -110,7 +104,6 @@ def _write(folder: Path, articles: int, rng: Random) -> None:
     write_csv(folder / "gt_train.csv", header, examples)
     write_csv(folder / "query.csv", ["query_index"], [[query] for query in queries])
     write_json(folder / "database.json", database)
-    write_json(folder / "pictures.json", key)
 
 
 def _article(event: Event, pictures: list[Picture], gallery: bool, rng: Random) -> dict[str, Any]:
