@@ -21,7 +21,7 @@ class CianSettings(Parameters):
     encoder: str = "google/siglip-base-patch16-224"  # reads images and text
     second_encoder: str = "facebook/dinov2-small"  # fused with it in our method
     top_k: int = Field(2, ge=1, le=200)  # images whose articles the paper re-ranks
-    title_weight: float = Field(0.5, ge=0, le=1)
+    title_weight: float = Field(0.0, ge=0, le=1)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     @property
