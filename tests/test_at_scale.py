@@ -174,7 +174,8 @@ def test_two_processes_give_the_weights_and_captions_of_one(paper, tmp_path, mon
     assert done.stdout.count("Building mle-") == 1
 
     two = tmp_path / "two" / one.folder.name
-    torch.testing.assert_close(
-        load_file(two / one.adapter.name), load_file(one.adapter), atol=1e-4, rtol=0
-    )
+    weights, expected = load_file(two / one.adapter.name), load_file(one.adapter)
+    # A key's bias cancels in the softmax. Its gradient is rounding alone, which Adam scales up.
+    for name in [name for name in expected if not name.endswith("key.bias")]:
+        torch.testing.assert_close(weights[name], expected[name], atol=2e-5, rtol=0)
     assert (two / "captions.json").read_text() == (one.folder / "captions.json").read_text()

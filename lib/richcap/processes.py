@@ -1,8 +1,12 @@
 """Sharing work among the processes that `accelerate launch` starts. With one, these do nothing."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
 
 Item = TypeVar("Item")
 
@@ -16,6 +20,10 @@ def state() -> Any:
     return PartialState(cpu=forced or torch.accelerator.device_count() == 0)
 
 
+def is_alone() -> bool:
+    return os.environ.get("WORLD_SIZE", "1") == "1"
+
+
 def is_main() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
@@ -27,8 +35,26 @@ def say(text: str) -> None:
 
 
 def wait_for_all() -> None:
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+    if not is_alone():
         state().wait_for_everyone()
+
+
+@contextmanager
+def taking_turns(lock_file: Path, waiting: str) -> Iterator[None]:
+    """Wait until no other notebook or launch is in this block. One launch's processes share it."""
+    lock = FileLock(lock_file)
+    try:
+        if is_main():
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                say(waiting)
+                lock.acquire()
+        wait_for_all()
+        yield
+        wait_for_all()
+    finally:
+        lock.release()
 
 
 def my_share(items: Sequence[Item]) -> Sequence[Item]:
@@ -38,6 +64,9 @@ def my_share(items: Sequence[Item]) -> Sequence[Item]:
 
 def from_all(items: list[Item]) -> list[Item]:
     """Every process's list, joined."""
+    if is_alone():
+        return items
     from accelerate.utils import gather_object
 
+    state()  # which connects the processes
     return gather_object(items)

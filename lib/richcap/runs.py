@@ -13,17 +13,15 @@ found again, a changed setting or file gets a new folder, and no run overwrites 
 import platform
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from richcap.files import digest, read_json, write_json
 from richcap.paths import located
-from richcap.processes import is_main, wait_for_all
+from richcap.processes import from_all, is_main, taking_turns
 
 FORMAT = 1
 PACKAGES = ("richcap", "torch", "transformers", "peft", "accelerate", "pillow")
@@ -94,30 +92,16 @@ def claim_run(
 ) -> Iterator[Run]:
     """The run with this recipe, finished or not. Until the block ends, others wait for it."""
     run = Run(output_dir / f"{name}-{digest([FORMAT, recipe])[:10]}")
-    with ExitStack() as held:
-        if is_main() and not run.finished:  # the other processes of one launch work with it
-            run.folder.mkdir(parents=True, exist_ok=True)
-            held.enter_context(_lock(run.folder))
-            if not run.finished:
-                about = {"format": FORMAT, "name": name, "recipe": recipe, "settings": settings}
-                write_json(run.folder / "manifest.json", about | _environment())
-        wait_for_all()
-        yield open_run(run.folder) if run.finished else run
-        wait_for_all()
-
-
-@contextmanager
-def _lock(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        print(f"Another notebook is building {folder.name}. Waiting for it.", flush=True)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+    if all(from_all([run.finished])):  # no lock, so that a read-only folder will do
+        yield open_run(run.folder)
+        return
+    run.folder.mkdir(parents=True, exist_ok=True)
+    waiting = f"Another notebook is building {run.folder.name}. Waiting for it."
+    with taking_turns(run.folder / ".lock", waiting):
+        if is_main() and not run.finished:
+            about = {"format": FORMAT, "name": name, "recipe": recipe, "settings": settings}
+            write_json(run.folder / "manifest.json", about | _environment())
+        yield run
 
 
 def _environment() -> dict[str, Any]:

@@ -73,7 +73,7 @@ class Experiment:
         identity = identify_loss(loss) if schedule.epochs else {"system": "untuned", "lam": None}
         if start and start.manifest["recipe"]["model"] != self._shared_recipe["model"]:
             raise ValueError(f"{start.folder} was trained from another model than {self.model}")
-        recipe = self._shared_recipe | {
+        recipe: dict[str, Any] = self._shared_recipe | {
             "loss": identity,
             "start": start and {"run": start.folder.name, "adapter": file_digest(start.adapter)},
             # How a batch is split up does not change its gradient, so a run that ran out of

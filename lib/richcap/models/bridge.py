@@ -101,14 +101,15 @@ def load_bridge(files: ModelFiles, precision: str) -> BridgedCaptioner:
 
 def _vision(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, Any]:
     with quietly(files):
-        kind = transformers.AutoConfig.from_pretrained(files.folder).model_type
-        if kind not in ("siglip", "blip-2"):
+        config = transformers.AutoConfig.from_pretrained(files.folder)
+        if (kind := config.model_type) not in ("siglip", "blip-2"):
             raise ValueError(f"it is a {kind} model; the image encoder must be SigLIP or BLIP-2's")
         processor = transformers.AutoImageProcessor.from_pretrained(files.folder)
     if kind == "blip-2":
         return _whole_blip2(files, options).vision_model, processor
-    model = load_weights(transformers.SiglipVisionModel, files, vision_use_head=False, **options)
-    return model, processor
+    config.vision_config.vision_use_head = False  # we want the patches, not their pooled vector
+    options = options | {"config": config.vision_config}
+    return load_weights(transformers.SiglipVisionModel, files, **options), processor
 
 
 def _language(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, Any]:

@@ -34,13 +34,10 @@ def gallery(rows: Sequence[Mapping[str, Cell]], size: int = 160) -> HTML:
 
 def caption_gallery(records: Sequence[Record], systems: Mapping[str, Mapping[str, str]]) -> HTML:
     """Each record's image and references, then each system's caption for it."""
-    return gallery(
-        [
-            {"image": record.path, "references": record.captions}
-            | {name: captions[record.id] for name, captions in systems.items()}
-            for record in records
-        ]
-    )
+    rows: list[dict[str, Cell]] = [{"image": r.path, "references": r.captions} for r in records]
+    for row, record in zip(rows, records, strict=True):
+        row.update({name: captions[record.id] for name, captions in systems.items()})
+    return gallery(rows)
 
 
 def _cell(cell: Cell, size: int) -> str:

@@ -60,7 +60,7 @@ class PhaseOne:
             from richcap.pretraining.stages import build
 
             say(
-                f"Building {run.folder.name} on {recipe['photos']['train']:,} photos: "
+                f"Building {run.folder.name} on {len(self.splits['train']):,} photos: "
                 f"{settings.epochs} epochs of the three objectives, then "
                 f"{settings.projection_epochs} through the language model. "
                 "Each stage will report its time left."

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from filelock import FileLock
-
 from richcap.data import scenes
-from richcap.files import atomic, digest, file_digest
+from richcap.files import digest, file_digest
 from richcap.paths import cache_dir
+from richcap.processes import say, taking_turns
 from richcap.settings import TOY_MODEL
 
 
@@ -26,11 +25,10 @@ def toy_model() -> Path:
     sources = [Path(scenes.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
     folder = cache_dir() / "toy" / digest(list(map(file_digest, sources))) / "tiny-blip2"
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
+    with taking_turns(folder.with_suffix(".lock"), "Another notebook is training the toy."):
         if not folder.exists():
-            print("Training the toy's image encoder and language model, once: about 20 seconds.")
+            say("Training the toy's image encoder and language model, once: about 20 seconds.")
             from richcap.toy.pretraining import pretrain
 
-            with atomic(folder) as scratch:
-                pretrain(scratch)
+            pretrain(folder)
     return folder

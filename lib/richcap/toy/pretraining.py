@@ -14,8 +14,10 @@ from torch.nn import functional
 from transformers.utils import logging
 
 from richcap.data import scenes
+from richcap.files import atomic
 from richcap.losses import IGNORE, mle_loss
 from richcap.models.blip2 import Blip2Captioner
+from richcap.processes import is_main
 from richcap.toy.tiny_blip2 import tiny_blip2
 from richcap.training.loop import train
 from richcap.training.schedule import Schedule
@@ -34,8 +36,10 @@ def pretrain(folder: Path) -> None:
     writing = Describe(model.language_model, processor.tokenizer)
     train(writing, numbers, Schedule(epochs=3, batch_size=48, lr=3e-3))
     logging.disable_progress_bar()
-    model.save_pretrained(folder)
-    processor.save_pretrained(folder)
+    if is_main():
+        with atomic(folder) as scratch:
+            model.save_pretrained(scratch)
+            processor.save_pretrained(scratch)
 
 
 class Recognise(nn.Module):

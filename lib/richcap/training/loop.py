@@ -13,7 +13,6 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator
-from accelerate.utils import DistributedDataParallelKwargs
 from torch import nn
 
 from richcap.models.adapters import trained_weights
@@ -41,10 +40,9 @@ def train(
     """
     if not examples:
         raise ValueError("There is nothing to train on")
-    options = DistributedDataParallelKwargs(broadcast_buffers=False)
     on_cpu = pick_device().type == "cpu"
     # No mixed precision here: each model chooses its number type by device, and autocasts itself.
-    accelerator = Accelerator(cpu=on_cpu, mixed_precision="no", kwargs_handlers=[options])
+    accelerator = Accelerator(cpu=on_cpu, mixed_precision="no")
     model = accelerator.prepare_model(objective)
     optimizer, weights = _optimizer(objective, schedule), list(trained_weights(objective).values())
     steps, validate_at = schedule.steps(len(examples)), schedule.validation_steps(len(examples))
