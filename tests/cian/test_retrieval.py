@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from richcap.cian import edits, index, read_archive, trials
+from richcap.cian import edits, index, read_archive, retrieval, trials
 from richcap.cian.alignment import MATCH, agreement, find_landmarks
 from richcap.cian.article_vectors import MOST_PIECES, pieces
 from richcap.cian.index import ImageIndex
@@ -50,7 +50,13 @@ def test_a_photo_that_is_not_there_gets_no_match_but_still_a_ranking(retriever, 
     assert result.article_id is None and len(result.article_ids) == 7
 
 
-def test_a_source_that_is_on_no_shortlist_gets_a_second_look(retriever):
+@pytest.mark.parametrize("by", ["keypoints", "cleaned views"])
+def test_a_source_that_is_on_no_shortlist_is_still_found(retriever, by, monkeypatch):
+    if by == "keypoints":
+        monkeypatch.setattr(retrieval, "SECOND_LOOK", 1)
+        monkeypatch.setattr(retrieval.Check, "cleaned", lambda check: [])
+    else:
+        monkeypatch.setattr(retrieval, "MOST_IMAGES", 0)
     blinded = Retrieved(["a1"], "1", 0.9, nearest=[("1", 0.9)])
     (result,) = retriever.verify([retriever.archive.image_paths["3"]], [blinded])
     assert (result.image_id, result.article_ids) == ("3", ["a3", "a1"])

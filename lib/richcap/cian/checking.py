@@ -1,6 +1,6 @@
 """Checking a query against candidate images, one at a time, until the doubt is gone."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from PIL import Image, ImageFilter, ImageOps
@@ -16,8 +16,11 @@ SURE = 0.99  # the agreement at which no other image is checked
 class Check:
     """One query, and its agreement with each image tried so far."""
 
-    def __init__(self, path: Path, landmarks_of: Callable[[str], Landmarks]) -> None:
+    def __init__(
+        self, path: Path, landmarks_of: Callable[[str], Landmarks], hidden: Collection[str] = ()
+    ) -> None:
         self.photo, self.landmarks_of = load_image(path), landmarks_of
+        self.hidden = hidden
         self.photo.thumbnail((1024, 1024))
         self.views = find_landmarks(self.photo), find_landmarks(ImageOps.mirror(self.photo))
         self.agreements: dict[str, float] = {}
@@ -29,7 +32,7 @@ class Check:
 
     def try_images(self, images: Iterable[str]) -> None:
         for image in images:
-            if self.doubtful and image not in self.agreements:
+            if self.doubtful and image not in self.agreements and image not in self.hidden:
                 original = self.landmarks_of(image)
                 self.agreements[image] = max(agreement(view, original) for view in self.views)
 

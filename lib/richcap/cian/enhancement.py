@@ -21,7 +21,7 @@ from richcap.progress import track
 
 # Cosines on SigLIP's scale.
 CAPTION_THRESHOLD = 0.06
-IMAGE_THRESHOLD = 0.7
+IMAGE_THRESHOLD = 0.3  # low, because a pair must also be shown to be a copy
 RIVALS = 50  # other articles that an image's own is compared with
 POOR_FIT = 0.5  # an image is flagged when most of them describe it better
 
@@ -89,6 +89,8 @@ def article_fit(
 
     This needs no marker in the text. A pair below `POOR_FIT` may be a mismatch.
     """
+    if not pairs:
+        return []
     rivals = Random(seed).sample(list(archive.articles), min(RIVALS, len(archive.articles)))
     names = dict.fromkeys([*rivals, *(article for _, article in pairs)])
     texts = text_vectors([archive.articles[name] for name in names], encoder)

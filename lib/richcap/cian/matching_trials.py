@@ -71,7 +71,7 @@ def swap_outcomes(archive: Archive, examples: Sequence[Example], encoder: Encode
         if image in archive.image_paths and (others := [a for a in articles if a != own]):
             rows += [("own article", image, own), ("another article", image, rng.choice(others))]
     table = pd.DataFrame(rows, columns=["pair", "image", "article"])
-    table["fit"] = article_fit(archive, [row[1:] for row in rows], encoder) if rows else []
+    table["fit"] = article_fit(archive, [row[1:] for row in rows], encoder)
     return table.assign(flagged=table["fit"] < POOR_FIT)
 
 

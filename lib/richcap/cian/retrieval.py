@@ -3,12 +3,12 @@
 The paper: the nearest database images by SigLIP, then their articles re-ranked by title and body.
 Ours: the nearest by two encoders at once, then a check that the photo really is a copy. A query
 whose nearest images fail that check is doubtful. The rest of its shortlist is checked, and then
-the images nearest to a cleaned version of it.
+the images that its keypoints vote for, and those nearest to a cleaned version of it.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +21,7 @@ from richcap.cian.alignment import MATCH, Landmarks, find_landmarks
 from richcap.cian.article_vectors import article_vector, text_vectors
 from richcap.cian.checking import Check
 from richcap.cian.index import ImageIndex
+from richcap.cian.keypoints import MOST_IMAGES, KeypointVote
 from richcap.cian.records import Archive
 from richcap.cian.scoring import RANKS
 from richcap.cian.search import VectorSearch
@@ -30,7 +31,7 @@ from richcap.progress import track
 
 NEAREST = 200  # images fetched to fill them; one article can have 192
 SHORTLIST = 25  # images checked for a doubtful query
-SECOND_LOOK = 10  # and then for each cleaned view of it
+SECOND_LOOK = 10  # and then from the keypoints' vote, and for each cleaned view
 LIKELY = 0.4  # the agreement that earns the first rank, though it is too low for a match
 BATCH = 32
 
@@ -112,16 +113,26 @@ class Retriever:
         verified = list(results)
         places = [place for place, result in enumerate(results) if result.nearest]
         for start in track(range(0, len(places), BATCH), "Checking batches of queries"):
-            checks = {p: Check(paths[p], self._landmarks) for p in places[start : start + BATCH]}
+            checks = {
+                place: Check(paths[place], self._landmarks, hidden[place] if hidden else ())
+                for place in places[start : start + BATCH]
+            }
             for place, check in checks.items():
                 check.try_images(image for image, _ in results[place].nearest[:SHORTLIST])
-            views = [(p, view) for p, c in checks.items() if c.doubtful for view in c.cleaned()]
+                if check.doubtful and len(self.image_ids) <= MOST_IMAGES:
+                    rows = self._keypoints.top(check.views, SECOND_LOOK)
+                    check.try_images(self.image_ids[row] for row in rows)
+            views = [(c, view) for c in checks.values() if c.doubtful for view in c.cleaned()]
             found = self._second_look([view for _, view in views])
-            for (place, _), images in zip(views, found, strict=True):
-                checks[place].try_images(i for i in images if not hidden or i not in hidden[place])
+            for (check, _), images in zip(views, found, strict=True):
+                check.try_images(images)
             for place, check in checks.items():
                 verified[place] = self._verdict(results[place], check.agreements)
         return verified
+
+    @cached_property
+    def _keypoints(self) -> KeypointVote:
+        return KeypointVote([self.archive.image_paths[image] for image in self.image_ids])
 
     def _second_look(self, views: list[Image]) -> list[list[str]]:
         """The nearest images by the last encoder alone, which is the quick one."""
