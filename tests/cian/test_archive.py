@@ -144,7 +144,10 @@ def test_a_gigabyte_of_articles_loads_within_three(tmp_path):
         "import resource, sys; from richcap.cian import read_archive;"
         "print(len(read_archive(sys.argv[1]).articles), resource.getrusage(0).ru_maxrss)"
     )
-    count, peak = map(int, subprocess.check_output([sys.executable, "-c", code, tmp_path]).split())
+    # Through a small process in between, since a child starts with its parent's peak.
+    relay = [sys.executable, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])"]
+    output = subprocess.check_output([*relay, sys.executable, "-c", code, tmp_path])
+    count, peak = map(int, output.split())
     (tmp_path / "database.json").unlink()
     assert count == 202_803
     assert peak * (1 if sys.platform == "darwin" else 1024) < 3e9
