@@ -147,8 +147,9 @@ def test_passages_follow_the_photo(tmp_path):
     for path in paths:
         picture(0, "bus", path.stem).save(path)
     ranked = rank_passages(paths, [passages] * 2, ColourEncoder())
-    chosen = [choose_passages(passages, order, 18) for order in ranked]
-    assert chosen == [f"{lines[0]} {lines[2]}", f"{lines[0]} {lines[1]}"]
+    chosen = [choose_passages(passages, order, 9) for order in ranked]
+    assert chosen == [lines[2], lines[1]]
+    assert choose_passages(passages, ranked[0], 99) == " ".join(lines)
     long = split_passages(" ".join(f"Day {n} was as wet as the last one." for n in range(6000)), 24)
     assert len(long) == 24 and long[-1].startswith("Day 5750")
 
@@ -228,3 +229,9 @@ def test_if_no_draft_passes_one_loses_its_false_sentence():
     drafts = whole("A day in Lagos. It rains.", "Ada Quill rows a long boat. This is Lagos.")
     story = Judge(evidence=evidence_of(ARTICLE)).draft(Story("", ARTICLE), drafts)
     assert (story.text, story.drafts_rejected) == ("Ada Quill rows a long boat.", 2)
+
+
+def test_the_photo_decides_between_drafts_that_agree_equally():
+    rarity = prepare_references({n: [text] for n, text in enumerate(["a b", "a c", "a d"])})
+    judge = Judge(rarity=rarity, cosines=lambda texts: [text.count("red") for text in texts])
+    assert judge.draft(Story("", ARTICLE), whole("blue boat", "red boat")).text == "red boat"

@@ -1,8 +1,10 @@
 """Which of a photo's candidate captions is kept, and whether its rewrite replaces it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+
+import numpy as np
 
 from richcap.cian.narration.grounding import Evidence
 from richcap.cian.narration.length import fit_length
@@ -19,6 +21,7 @@ class Judge:
     words: int | None = None  # length control
     rarity: References | None = None  # consensus
     evidence: Evidence | None = None  # the check
+    cosines: Callable[[list[str]], list[float]] | None = None  # of texts with the photo
 
     def finished(self, captions: Sequence[Caption]) -> list[Caption]:
         """The captions that say something; under length control, in whole sentences."""
@@ -32,9 +35,12 @@ class Judge:
     def draft(self, blank: Story, candidates: Sequence[Caption]) -> Story:
         """The best candidate that passes the check. With none, the text stays empty."""
         ranked = self.finished(candidates)
-        if self.rarity:
-            agreement = consensus([caption.text for caption in ranked], self.rarity)
-            ranked = [ranked[place] for place in (-agreement).argsort(kind="stable")]
+        if self.rarity and ranked:
+            texts = [caption.text for caption in ranked]
+            merit = _standardised(consensus(texts, self.rarity))
+            if self.cosines:  # a sentence copied from the article wins votes, whatever it is about
+                merit += _standardised(np.array(self.cosines(texts)))
+            ranked = [ranked[place] for place in (-merit).argsort(kind="stable")]
         fit = [caption for caption in ranked if self.passes(caption.text)]
         rejected = len(ranked) - len(fit)
         best = next(chain(fit, filter(None, map(self._mended, ranked))), Caption("", False))
@@ -65,3 +71,7 @@ class Judge:
             voters.remove(draft)
         new, old = (consensus([text, *voters], self.rarity)[0] for text in (rewrite, draft))
         return bool(new > old)
+
+
+def _standardised(scores: np.ndarray) -> np.ndarray:
+    return (scores - scores.mean()) / (scores.std() + 1e-9)

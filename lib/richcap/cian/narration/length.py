@@ -4,12 +4,17 @@ from itertools import accumulate
 
 from richcap.cian.narration.sentences import closed, whole_sentences
 
+SLACK = 6  # words; a model that is kept from stopping sooner than this only pads
+
 
 def word_limits(target: int, controlled: bool) -> tuple[int, int]:
-    """The fewest and most words to write. Under control, there is just room to end a sentence."""
-    if controlled:
-        return round(0.8 * target), target + 10 + target // 10
-    return 0, 2 * target + 20
+    """The fewest and most words to write. Under control, there is room to end a long sentence."""
+    return (max(0, target - SLACK), target + 30) if controlled else (0, 2 * target + 20)
+
+
+def longest_sample(target: int) -> int:
+    """Samples are many, and one that runs on beyond this would not be chosen."""
+    return target + 10 + target // 10
 
 
 def fit_length(text: str, cut_off: bool, target: int) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -61,7 +61,13 @@ class Material:
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        return build_lexicon(self.captions, self.settings.lexicon_shares)
+        """An article counts once, or its twenty portraits would all be "smiling at the camera"."""
+        owner = {example.id: example.article_id for example in self.training}
+        by_article: dict[str, list[str]] = {}
+        for photo, captions in self.style.items():
+            by_article.setdefault(owner.get(photo, photo), []).extend(captions)
+        texts = ["\n".join(captions) for captions in by_article.values()]
+        return build_lexicon(texts, self.settings.lexicon_shares)
 
     @cached_property
     def words(self) -> int:
@@ -113,6 +119,11 @@ def read_style_captions(path: Path, held_out: Sequence[Example]) -> dict[str, li
 
 
 def is_readable(path: Path) -> bool:
+    return path.is_file() and _decodes(path, file_digest(path))
+
+
+@cache
+def _decodes(path: Path, _contents: str) -> bool:
     try:
         load_image(path)
     except UnreadableImage:

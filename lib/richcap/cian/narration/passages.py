@@ -31,33 +31,38 @@ def rank_passages(
     paths: Sequence[Path], passages: Sequence[list[str]], encoder: Encoder
 ) -> list[list[str]]:
     """For each photo its article's passages, the most like the photo first."""
+    return [
+        [text for _, text in sorted(zip(scores, texts, strict=True), reverse=True)]
+        for scores, texts in zip(photo_cosines(paths, passages, encoder), passages, strict=True)
+    ]
+
+
+def photo_cosines(
+    paths: Sequence[Path], texts: Sequence[list[str]], encoder: Encoder
+) -> list[list[float]]:
+    """For each photo, its cosine with each of its texts."""
 
     def cosines(batch: list[tuple[Path, list[str]]]) -> list[list[float]]:
         photos = encoder.embed_images([path for path, _ in batch])
         return [
-            (encoder.embed_texts(texts) @ photo).tolist()
-            for (_, texts), photo in zip(batch, photos, strict=True)
+            (encoder.embed_texts(own) @ photo).tolist()
+            for (_, own), photo in zip(batch, photos, strict=True)
         ]
 
-    items = list(zip(paths, passages, strict=True))
-    found = remembered(
-        "Matching passages, in batches",
+    return remembered(
+        "Matching texts to photos, in batches",
         ["passages", encoder.identity],
-        items,
+        list(zip(paths, texts, strict=True)),
         cosines,
         batch_size=8,
         key=lambda item: [file_digest(item[0]), item[1]],
     )
-    return [
-        [text for _, text in sorted(zip(scores, texts, strict=True), reverse=True)]
-        for scores, (_, texts) in zip(found, items, strict=True)
-    ]
 
 
 def choose_passages(in_order: Sequence[str], ranked: Sequence[str], words: int) -> str:
-    """The best passages that fit in `words`, and the first, which says what the event is."""
+    """What fits in `words`: the two best passages, the first, which names the event, and more."""
     chosen: set[str] = set()
-    for passage in dict.fromkeys([*ranked[:1], *in_order[:1], *ranked[1:4]]):
+    for passage in dict.fromkeys([*ranked[:2], *in_order[:1], *ranked[2:4]]):
         if not chosen or len(passage.split()) <= words:
             chosen.add(passage)
             words -= len(passage.split())

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from richcap.cian.narration import prompts
 from richcap.cian.narration.choosing import Judge
 from richcap.cian.narration.grounding import Evidence, evidence_of
-from richcap.cian.narration.length import fit_length, word_limits
+from richcap.cian.narration.length import fit_length, longest_sample, word_limits
 from richcap.cian.narration.material import WATCHED, Material, is_readable
 from richcap.cian.narration.narrator import tune_narrator
 from richcap.cian.narration.reading import Reader
@@ -45,13 +46,15 @@ class Pipeline:
         found = self.settings.retrieve(self.archive, paths)
         return self.narrate(self.cases_from(paths, found), system)
 
-    def submit(self, path: Path, system: System = OURS) -> list[Story]:
+    def submit(self, path: Path | str, system: System = OURS) -> list[Story]:
         """Answer the archive's queries, and write the challenge's zip file."""
         ids, paths = [q.id for q in self.archive.queries], [q.path for q in self.archive.queries]
         found = self.settings.retrieve(self.archive, paths)
         stories = self.narrate(self.cases_from(paths, found), system)
         rankings = {id: result.article_ids for id, result in zip(ids, found, strict=True)}
-        write_submission(path, rankings, {id: s.text for id, s in zip(ids, stories, strict=True)})
+        write_submission(
+            Path(path), rankings, {id: s.text for id, s in zip(ids, stories, strict=True)}
+        )
         return stories
 
     def cases_from(self, paths: Sequence[Path], found: Sequence[Retrieved]) -> list[Case]:
@@ -136,7 +139,9 @@ class Pipeline:
             gallery = self.reader.gallery_caption(case)
             evidence = evidence_of(case.article, gallery, material.ordinary)
         words = material.words if system.length else None
-        return Judge(words, material.rarity if system.consensus else None, evidence)
+        rarity = material.rarity if system.consensus else None
+        cosines = partial(self.reader.cosines, case.path) if system.match else None
+        return Judge(words, rarity, evidence, cosines)
 
     def _search(self, system: System) -> Search:
         return Search(*word_limits(self.material.words, system.length), self.settings.beams)
@@ -149,7 +154,11 @@ class Pipeline:
         if not system.consensus:
             return beams
         search = replace(
-            search, samples=settings.samples, temperature=settings.temperature, seed=settings.seed
+            search,
+            most_words=longest_sample(self.material.words),
+            samples=settings.samples,
+            temperature=settings.temperature,
+            seed=settings.seed,
         )
         samples = self.writer.write(run, paths, asked, search)
         return [found + drawn for found, drawn in zip(beams, samples, strict=True)]

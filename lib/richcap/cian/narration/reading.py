@@ -1,11 +1,17 @@
 """From a photo and its article to the prompt that a system reads."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from richcap.cian.crawler import saved_slides
 from richcap.cian.enhancement import enhance
 from richcap.cian.narration import prompts
-from richcap.cian.narration.passages import choose_passages, rank_passages, split_passages
+from richcap.cian.narration.passages import (
+    choose_passages,
+    photo_cosines,
+    rank_passages,
+    split_passages,
+)
 from richcap.cian.narration.sentences import opening
 from richcap.cian.narration.settings import CaptionSettings
 from richcap.cian.narration.stories import Case
@@ -53,6 +59,9 @@ class Reader:
 
     def ranked_passages(self, cases: Sequence[Case]) -> list[list[str]]:
         return rank_passages([case.path for case in cases], self._passages(cases), self.matcher)
+
+    def cosines(self, photo: Path, texts: list[str]) -> list[float]:
+        return photo_cosines([photo], [texts], self.matcher)[0]
 
     def gallery_caption(self, case: Case) -> str:
         """What dataset enhancement pairs with this photo, if anything."""

@@ -25,6 +25,8 @@ class CaptionSettings(CianSettings):
     scorer: Name = SIGLIP
     tagger: Name = "dslim/bert-base-NER"  # only scores: the pipeline never sees it
 
+    top_k: int = Field(1, ge=1, le=200)  # the paper's retrieval is best with no re-ranking
+
     train_data: Folder | None = None  # another archive to learn from; all of `data` is then test
     style_captions: Folder | None = None  # captions for the lexicon and the length
     train_photos: Count = ALL
@@ -99,6 +101,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "summary_tokens": 72,
         "summary_beams": 1,
         "summary_windows": 2,
+        "micro_batch": 4,
+        "beams": 1,
         "passages": 24,
         "passage_words": 70,
     },

@@ -13,11 +13,12 @@ class System:
     refine: bool = False  # a rewrite with the lexicon
     length: bool = False  # aim at the training captions' length, and end on a whole sentence
     consensus: bool = False  # of many captions, take the one that agrees most with the others
+    match: bool = False  # ...and that SigLIP finds most like the photo, in equal parts
     check: bool = False  # refuse names, numbers and dates that are not in the article
 
 
 PAPER = System("summary", refine=True)
-OURS = System("passages", refine=True, length=True, consensus=True, check=True)
+OURS = System("passages", refine=True, length=True, consensus=True, match=True, check=True)
 
 # The paper's Table 1: each row adds a stage.
 TABLE_1 = {
@@ -36,6 +37,7 @@ OUR_STAGES = {
     "passages": System("passages"),
     "passages_length": System("passages", length=True),
     "consensus": System("passages", length=True, consensus=True),
+    "matched": replace(OURS, refine=False, check=False),
     "checked": replace(OURS, refine=False),
     "ours": OURS,
 }
