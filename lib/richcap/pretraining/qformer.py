@@ -80,7 +80,11 @@ class QFormer(nn.Module):
 
     def text_vectors(self, texts: Tensor) -> Tensor:
         _, text = self.read(None, texts, contrast_mask)
-        return functional.normalize(self.text_head(text[:, 0]).float(), dim=-1)
+        # BLIP-2 takes the first token's state. In a few layers that hardly depends on the text yet,
+        # and contrast would stall, so we take the mean over the words.
+        present = (texts != IGNORE)[:, :, None]
+        mean = (text[:, 1:] * present).sum(dim=1) / present.sum(dim=1)
+        return functional.normalize(self.text_head(mean).float(), dim=-1)
 
     def match_logits(self, features: Tensor, texts: Tensor) -> Tensor:
         """(batch, 2): do this image and this text go together? Every query votes."""
