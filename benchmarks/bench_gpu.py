@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+
 from bench_training import ours, peer, rows
 from full_size import blip2_opt, qwen_vl
 from harness import Row, isolated

@@ -95,6 +95,30 @@ def test_the_starting_run_is_a_parameter(experiment):
         experiment(start="mel")
 
 
+def test_a_new_start_trains_as_long_as_the_mle_run_unless_told_otherwise(experiment):
+    def schedule(**given):
+        run = experiment(mle_epochs=2, start="paper", **given).train(partial(hybrid_loss, lam=0.5))
+        return [run.manifest["recipe"]["schedule"][name] for name in ("epochs", "lr")]
+
+    assert (schedule(), schedule(lr=1e-3)) == ([2, 5e-4], [2, 1e-3])
+
+
+def test_a_run_is_not_tested_on_photos_that_its_ancestors_trained_on(experiment, data):
+    first = experiment().mle()
+    second = experiment(start=str(first.folder), train_photos=1).train(smile_loss)
+    table = data / "metadata.csv"
+    text = table.read_text().replace("train", "TEST").replace("test", "train")
+    table.write_text(text)
+    with pytest.raises(ValueError, match="was trained on 4 of the test photos"):
+        experiment(start=str(second.folder)).train(smile_loss)
+
+
+def test_a_wrong_language_model_fails_before_training(experiment, tiny_folder, monkeypatch):
+    monkeypatch.setattr(building, "train", None)
+    with pytest.raises(OSError, match="Cannot load the model 'siglip"):
+        experiment(language_model=str(tiny_folder("siglip"))).mle()
+
+
 def test_keep_picks_the_weights_that_validated_best(experiment, monkeypatch):
     chosen, seen = experiment(epochs=2, keep="recall_1"), {}
     chosen.mle()
@@ -137,8 +161,8 @@ def test_a_new_loss_is_one_function(experiment):
 def test_reference_rows_replace_their_earlier_selves(experiment, monkeypatch, tmp_path):
     monkeypatch.setattr("richcap.reference.reference_dir", lambda: tmp_path)
     mle, smile = experiment().mle(), experiment().train(smile_loss)
-    report.save_as_reference(mle)
-    report.save_as_reference(mle, smile)
+    report.save_as_reference(experiment().splits["test"], mle)
+    report.save_as_reference(experiment().splits["test"], mle, smile)
     table = report.reference_table()
     assert table[["system", "lam"]].to_numpy().tolist() == [["mle", 1.0], ["smile", 0.0]]
     assert table.cider[1] == pytest.approx(smile.metrics["cider"], abs=1e-3)

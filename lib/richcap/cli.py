@@ -65,6 +65,8 @@ def _score(options: argparse.Namespace) -> None:
     print(f"Scored {chosen}.")
     if empty := [id for id, caption in systems[0].items() if not caption.strip()]:
         print(f"Empty captions in {options.results}, scored as empty: {some(empty)}.")
+    if all(systems[0][record.id] in record.captions for record in records):
+        print(f"Every caption in {options.results} is one of its own references. A wrong column?")
     if options.against:
         print(f"a is {options.results}, and b is {options.against}.")
     table = (

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +18,9 @@ def state() -> Any:
 
     # Unless told that they are on CPUs, processes with no GPU would each think themselves alone.
     forced = utils.parse_flag_from_env("ACCELERATE_USE_CPU")
-    return PartialState(cpu=forced or torch.accelerator.device_count() == 0)
+    on_cpu = forced or torch.accelerator.device_count() == 0
+    # The others wait while the first scores, or waits for a run. The default is 10 minutes.
+    return PartialState(cpu=on_cpu, timeout=timedelta(hours=12))
 
 
 def is_alone() -> bool:

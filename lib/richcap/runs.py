@@ -4,6 +4,7 @@ found again, a changed setting or file gets a new folder, and no run overwrites 
     hybrid-0.5-<key>/
         manifest.json         format, recipe, settings, package versions, commit
         adapter.safetensors   the trained weights
+        trained_on.json       fingerprints of its training photos
         history.json          the loss at each step, and the validation scores
         captions.json         the test captions, in COCO's results format
         scores.json           scores by image, with signatures

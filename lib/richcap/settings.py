@@ -1,6 +1,6 @@
 """The settings of notebooks 01 to 04, and what each preset fills in."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -51,8 +51,12 @@ class Settings(PhotoSettings):
     # The MLE run has settings of its own, so that one of them serves every lam.
     mle_epochs: Count
     mle_lr: Rate
-    epochs: Count
-    lr: Rate
+    # Going on from a run takes the `further_` values, and a new start the MLE run's. These two,
+    # if given, replace either.
+    epochs: Count | None = None
+    lr: Rate | None = None
+    further_epochs: Count
+    further_lr: Rate
     batch_size: Count
     warmup: float = Field(0.05, ge=0, lt=1)
     rank: Count = 16
@@ -62,15 +66,6 @@ class Settings(PhotoSettings):
     max_tokens: Count = 75
 
     untuned: bool = False
-
-    @classmethod
-    def create(cls, **given: Any) -> Self:
-        settings = super().create(**given)
-        if settings.start != "pretrained":
-            return settings
-        # The preset's `epochs` and `lr` are for touching up an MLE run, too little for a new start.
-        longer = {"epochs": settings.mle_epochs, "lr": settings.mle_lr}
-        return settings.model_copy(update={k: v for k, v in longer.items() if not given.get(k)})
 
     @classmethod
     def preset_values(cls, preset: str) -> dict[str, Any]:
@@ -85,8 +80,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "test_photos": 150,
         "mle_epochs": 10,
         "mle_lr": 3e-3,
-        "epochs": 2,
-        "lr": 5e-4,
+        "further_epochs": 2,
+        "further_lr": 5e-4,
         "batch_size": 16,
         "rank": 8,
         "max_tokens": 24,
@@ -98,8 +93,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "test_photos": 1000,
         "mle_epochs": 1,
         "mle_lr": 5e-4,
-        "epochs": 1,
-        "lr": 3e-4,
+        "further_epochs": 1,
+        "further_lr": 3e-4,
         "batch_size": 8,
     },
     "paper": {
@@ -110,8 +105,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "test_photos": ALL,
         "mle_epochs": 5,
         "mle_lr": 1e-5,
-        "epochs": 5,
-        "lr": 1e-5,
+        "further_epochs": 5,
+        "further_lr": 1e-5,
         "batch_size": 16,
         "warmup": 0.03,  # 1,000 steps
         "start": "paper",

@@ -151,3 +151,13 @@ def test_a_gigabyte_of_articles_loads_within_three(tmp_path):
     (tmp_path / "database.json").unlink()
     assert count == 202_803
     assert peak * (1 if sys.platform == "darwin" else 1024) < 3e9
+
+
+@pytest.mark.parametrize(
+    ("dates", "cause"), [(["1 May 68"], "YYYY-MM-DD"), (["2020-01-01", "2021-01-01"], "one date")]
+)
+def test_a_date_that_would_be_a_guess_is_an_error(tmp_path, dates, cause):
+    rows = "".join(f"Regatta,{date},Boats raced.,a.jpg\n" for date in dates)
+    (tmp_path / "articles.csv").write_text(f"title,date,content,images\n{rows}")
+    with pytest.raises(DataError, match=cause):
+        read_archive(tmp_path)

@@ -56,3 +56,9 @@ def test_real_slides_agree_with_the_crawled_captions(real_data):
     rows = parsing_outcomes(read_archive(folder), read_json(folder / "crawled_captions.json"))
     assert len(rows) > 2900
     assert rows["exact"].mean() >= 0.97
+
+
+def test_captions_that_start_with_like_initials_stay_whole():
+    slides = ["US troops walk.", "UN staff run."]
+    content = "".join(f"Photos: Big day{s}Hide Caption {n} of 2" for n, s in enumerate(slides, 1))
+    assert gallery_captions(content) == slides

@@ -35,7 +35,7 @@ def ask(retriever, image, tmp_path):
     return retriever.verify([path], retriever.search([path]))[0]
 
 
-@pytest.mark.parametrize("edit", edits.TUNING_EDITS + edits.TEST_EDITS)
+@pytest.mark.parametrize("edit", edits.TUNING_EDITS)  # passing on the test edits would tune on them
 def test_an_edited_copy_is_found(retriever, edit, tmp_path):
     result = ask(retriever, edit(picture(3, colour="red"), Random(0)), tmp_path)
     assert (result.article_id, result.image_id) == ("a3", "3")

@@ -245,3 +245,10 @@ def test_real_references_and_results_agree(real_data):
     assert len(blip) == 5000 and blip == coco
     for system in ("smile", "vinvl", "capenrich"):
         assert read_results(folder / f"{system}_results.json").keys() == blip.keys()
+
+
+def test_a_systems_own_column_is_preferred_and_numbered_ones_are_kept(tmp_path):
+    (tmp_path / "a.csv").write_text("image,caption,predicted_caption\n1.jpg,truth,guess\n")
+    assert read_results(tmp_path / "a.csv") == {"1.jpg": "guess"}
+    (tmp_path / "b.csv").write_text("image,text,text_2\n1.jpg,one,two\n")
+    assert read_captions(tmp_path / "b.csv")[0].captions == ["one", "two"]

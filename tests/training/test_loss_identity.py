@@ -18,7 +18,7 @@ def test_the_ablations_are_systems_of_their_own():
 
 
 def cell(source):
-    namespace = {"mle_loss": mle_loss, "torch": torch}
+    namespace = {"__name__": "__main__", "mle_loss": mle_loss, "torch": torch}
     exec(source, namespace)
     return identify_loss(namespace["loss"])["code"]
 
@@ -30,12 +30,18 @@ class Scale:
     def __init__(self, by): self.by = by
     def __call__(self, x): return self.by * x
 scale = Scale(7)
-def loss(logits, labels): return scale(helper(mle_loss(logits, labels))) + 3
+import numpy, types
+class Config: lam = 0.5
+mine, array = types.ModuleType("mine"), numpy.zeros(3000)
+mine.factor = 9
+def loss(logits, labels): return scale(helper(mle_loss(logits, labels))) + 3 + extra()
+def extra(): return Config.lam * mine.factor * array.sum()
 """
 
 
 def test_editing_anything_that_a_loss_reads_changes_its_identity():
     edits = [("= 2,", "= 4,"), ("power=1", "power=2"), ("+ 3", "- 3"), ("+ table", "- table")]
     edits += [("(2000)", "(2000); table[1000] = 0"), ("Scale(7)", "Scale(8)"), ("by * x", "by / x")]
+    edits += [("0.5", "0.05"), ("= 9", "= 10"), ("(3000)", "(3000); array[1500] = 1")]
     assert cell(SOURCE) == cell(SOURCE)
     assert len({cell(SOURCE), *(cell(SOURCE.replace(*edit)) for edit in edits)}) == 1 + len(edits)

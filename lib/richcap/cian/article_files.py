@@ -32,17 +32,25 @@ def read_articles(path: Path) -> dict[str, Article]:
     """Rows that repeat an article, one for each of its photos, become one article."""
     articles: dict[str, Article] = {}
     dates: dict[str, str] = {}  # each spelling, and where it was first seen
+    repeats: list[tuple[str, str, str]] = []  # where, and the two rows' dates
     for where, row in read_rows(path, CONTENT | IMAGES, OTHERS):
         article = _article(row, where)
         dates.setdefault(article.date, where)
         if earlier := articles.get(article.id):
             if (earlier.title, earlier.content) != (article.title, article.content):
                 raise DataError(f"{where}: another article has the id {article.id!r}.")
+            repeats.append((where, earlier.date, article.date))
             article = replace(earlier, images=tuple(dict.fromkeys(earlier.images + article.images)))
         articles[article.id] = article
     if not articles:
         raise DataError(f"{path} holds no articles.")
     iso = iso_dates(dates)
+    for where, first, second in repeats:
+        if second and iso[first] != iso[second]:
+            raise DataError(
+                f"{where}: an earlier row has this article with the date {first!r}, not "
+                f"{second!r}. Give them one date, or ids of their own."
+            )
     for article in articles.values():
         articles[article.id] = replace(article, date=iso[article.date])
     return articles

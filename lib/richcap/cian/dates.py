@@ -48,6 +48,8 @@ def _iso(text: str, day_first: bool, where: str) -> str:
         )
         if one.year != other.year:
             raise ValueError("no year")
+        if one > datetime.now().date() and str(one.year) not in text:
+            raise ValueError("no century")  # "1 May 68"
     except (ValueError, OverflowError):
         raise DataError(f"{where}: {text!r:.60} is not a date. Write it as YYYY-MM-DD.") from None
     return one.isoformat()[: 10 if one == other else 7 if one.month == other.month else 4]

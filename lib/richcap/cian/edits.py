@@ -9,7 +9,7 @@ from random import Random
 
 import numpy as np
 from PIL import ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
-from PIL.Image import Image, Quantize, Resampling, Transform, blend, fromarray, new
+from PIL.Image import Image, Quantize, Resampling, Transform, blend, composite, fromarray, new
 from PIL.Image import open as open_image
 
 Edit = Callable[[Image, Random], Image]
@@ -129,13 +129,70 @@ def posterise(image: Image, rng: Random) -> Image:
     return image.quantize(rng.randint(4, 8), Quantize.MEDIANCUT).convert("RGB")
 
 
+def shear(image: Image, rng: Random) -> Image:
+    slant = rng.choice([-1, 1]) * rng.uniform(0.15, 0.35)
+    matrix = (1, slant, -slant * image.height / 2, 0, 1, 0)
+    return image.transform(image.size, Transform.AFFINE, matrix, Resampling.BICUBIC)
+
+
+def lens(image: Image, rng: Random) -> Image:
+    """The bulge of a wide-angle lens."""
+    y, x = np.meshgrid(*(np.linspace(-1, 1, n) for n in image.size[::-1]), indexing="ij")
+    strength = rng.uniform(0.05, 0.15)
+    pull = (1 + strength * (x**2 + y**2)) / (1 + 2 * strength)
+    rows, columns = ((v * pull + 1) / 2 * (n - 1) for v, n in [(y, image.height), (x, image.width)])
+    return fromarray(np.asarray(image)[rows.round().astype(int), columns.round().astype(int)])
+
+
+def shake(image: Image, rng: Random) -> Image:
+    steps = max(2, round(image.width * rng.uniform(0.015, 0.035)))
+    smeared = sum(np.roll(np.asarray(image, "float32"), step, axis=1) for step in range(steps))
+    return fromarray(np.asarray(smeared / steps, "uint8"))
+
+
+def duotone(image: Image, rng: Random) -> Image:
+    dark, light = _colour(rng), _colour(rng)
+    return ImageOps.colorize(
+        image.convert("L"), [c // 3 for c in dark], [255 - c // 3 for c in light]
+    )
+
+
+def porthole(image: Image, rng: Random) -> Image:
+    """Cut to a circle, as a profile picture is."""
+    square = ImageOps.fit(image, (min(image.size),) * 2, centering=(rng.random(), rng.random()))
+    mask = new("L", square.size)
+    ImageDraw.Draw(mask).ellipse((0, 0, *square.size), fill=255)
+    return composite(square, new("RGB", square.size, _colour(rng)), mask)
+
+
+def story(image: Image, rng: Random) -> Image:
+    """Set on a tall, blurred copy of itself, as phones do."""
+    size = image.width, round(image.height * rng.uniform(1.8, 2.6))
+    page = ImageOps.fit(image, size).filter(ImageFilter.GaussianBlur(image.width / 25))
+    page.paste(image, (0, (page.height - image.height) // 2))
+    return page
+
+
+def screen(image: Image, rng: Random) -> Image:
+    """Photographed off a monitor: slanting bands, and glare on one side."""
+    y, x = np.mgrid[: image.height, : image.width] / max(image.size)
+    bands = 1 + 0.25 * np.sin(rng.uniform(80, 200) * (y + rng.uniform(-0.5, 0.5) * x))
+    lit = np.asarray(image) * bands[:, :, None] + rng.uniform(40, 100) * x[:, :, None]
+    return fromarray(lit.clip(0, 255).astype("uint8"))
+
+
+def scribble(image: Image, rng: Random) -> Image:
+    image = image.copy()
+    points = [(rng.random() * image.width, rng.random() * image.height) for _ in range(9)]
+    ImageDraw.Draw(image).line(points, _colour(rng), max(1, min(image.size) // 20), "curve")
+    return image
+
+
 TUNING_EDITS: list[Edit] = [
-    *(crop, tilt, mirror, recolour, blur, compress, headline),
-    *(watermark, letterbox, dither, overexpose),
+    *(crop, tilt, mirror, recolour, blur, compress, headline, watermark, letterbox, dither),
+    *(overexpose, perspective, stretch, turn, screenshot, stickers, grain, pixelate, posterise),
 ]
-TEST_EDITS: list[Edit] = [
-    *(perspective, stretch, turn, screenshot, stickers, grain, pixelate, posterise)
-]
+TEST_EDITS: list[Edit] = [shear, lens, shake, duotone, porthole, story, screen, scribble]
 
 
 def _scaled(image: Image, factor: float) -> tuple[int, int]:

@@ -91,7 +91,8 @@ def _heading(slides: list[str]) -> str:
     following = [slide[len(shared) : len(shared) + 1] for slide in slides]
     inside_number = shared[-1].isdigit() and all(letter.isdigit() for letter in following)
     starts_captions = not any(letter.islower() or letter == " " for letter in following)
-    if starts_captions and not inside_number and not shared[-1].isspace():
+    inside_initials = re.search(r"[a-z][A-Z]{1,3}$", shared)  # "...dayU", before "S" and "N"
+    if starts_captions and not inside_number and not inside_initials and not shared[-1].isspace():
         return shared
     # The captions may themselves begin alike ("The ...", "2005 ...", "2006 ..."): step back.
     seams = [match.start() for match in SEAM.finditer(slides[0][: len(shared) + 1])]

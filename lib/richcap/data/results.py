@@ -19,7 +19,19 @@ from richcap.data.text import (
     read_text,
 )
 
-_CAPTION = ["generated_caption", "prediction", "candidate", "hypothesis", "caption", "text"]
+# A system's own column comes first: beside it, "caption" is likely to be a reference.
+_OWN = [
+    "generated",
+    "predicted",
+    "prediction",
+    "pred",
+    "candidate",
+    "hypothesis",
+    "output",
+    "model",
+]
+_CAPTION = [f"{name}_{kind}" for name in _OWN for kind in ("caption", "text")]
+_CAPTION += [*_OWN[:-1], "caption", "text"]
 _CAPTION_KEYS = [header_key(name) for name in _CAPTION]
 _ID = [*IMAGE_ID, "id", *FILE]
 _ID_KEYS = [header_key(name) for name in _ID]

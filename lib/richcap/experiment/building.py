@@ -16,6 +16,7 @@ from richcap.runs import Run
 from richcap.settings import PRESETS, SECONDS_PER_PHOTO, Settings
 from richcap.training import room
 from richcap.training.fast_loss import Loss
+from richcap.training.leaks import note_training_photos
 from richcap.training.loop import train
 from richcap.training.objective import CaptionObjective, examples_of
 from richcap.training.schedule import Schedule
@@ -33,10 +34,14 @@ class Builder:
         self.run, self.settings, self.splits, self.scorer = run, settings, splits, scorer
         self.paths = [record.path for records in splits.values() for record in records]
         room.check_model_fits(model, settings.precision)
+        scorer.try_language_model()
         self.captioner = load_captioner(model, settings.precision)
 
     def build(self, loss: Loss, start: Run | None, schedule: Schedule, keep: str) -> None:
         began, run = time.monotonic(), self.run
+        note_training_photos(
+            run, self.splits, [self.captioner.files.folder, *([start.folder] if start else [])]
+        )
         say(self._plan(len(self.captioner.features.missing(self.paths)), schedule))
         if run.adapter.exists():
             room.cache_if_it_fits(self.captioner.features, self.paths)

@@ -48,7 +48,9 @@ class Experiment:
         if name == "paper":  # its SMILE goes on from MLE, and its hybrid starts afresh
             name = "mle" if identify_loss(loss)["lam"] == 0 else "pretrained"
         start = None if name == "pretrained" else self.mle() if name == "mle" else open_run(name)
-        return self._run(loss, start, self._schedule(settings.epochs, settings.lr))
+        epochs = settings.further_epochs if start else settings.mle_epochs
+        lr = settings.further_lr if start else settings.mle_lr
+        return self._run(loss, start, self._schedule(settings.epochs or epochs, settings.lr or lr))
 
     def untuned(self) -> Run:
         """The pretrained model as it is, captioned and scored like the others."""

@@ -1,11 +1,12 @@
 """Tables about finished runs. No model is loaded."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from richcap.metrics import Scores, compare, intervals, score_table
+from richcap.data import Record
+from richcap.metrics import Scores, compare, intervals, score_captions, score_table
 from richcap.paths import located, shown
 from richcap.reference import read_reference, save_reference
 from richcap.runs import Run, open_run
@@ -45,9 +46,18 @@ def in_words(run: Run, baseline: Run) -> str:
     return "\n".join([*lines, f"Its captions, scores and adapter are in {shown(run.folder)}"])
 
 
-def save_as_reference(*runs: Run) -> None:
+def shuffled_cider(run: Run, test: Sequence[Record]) -> float:
+    """CIDEr when each photo gets the caption of another. A model that looks loses most of it."""
+    captions = run.captions
+    others = [*test[1:], test[0]]  # the photos are in a random order already
+    swapped = {photo.id: captions[other.id] for photo, other in zip(test, others, strict=True)}
+    return score_captions(swapped, {r.id: r.captions for r in test}, ["cider"]).corpus["cider"]
+
+
+def save_as_reference(test: Sequence[Record], *runs: Run) -> None:
     """Write the runs' scores into the committed table, in place of their earlier rows."""
-    save_reference("captioning", pd.DataFrame(map(_reference_row, runs)), KEY)
+    rows = [_reference_row(run) | {"cider_shuffled": shuffled_cider(run, test)} for run in runs]
+    save_reference("captioning", pd.DataFrame(rows), KEY)
 
 
 def reference_table() -> pd.DataFrame:

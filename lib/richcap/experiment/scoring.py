@@ -23,6 +23,10 @@ class Scorer:
             "language_model": find_model(self.language_model).revision,
         }
 
+    def try_language_model(self) -> None:
+        """It is first needed after training, which is too late to find that it is the wrong one."""
+        metrics.score_perplexity({"trial": "a"}, self.language_model)
+
     def validation(self, captions: dict[str, str], records: list[Record]) -> dict[str, float]:
         corpus = self._against_photos(captions, records).corpus
         return {name: corpus[name] for name in ("length", "recall_1", "cider")}

@@ -99,10 +99,11 @@ class FeatureCache:
     def _encode(self, batch: dict[Path, Any]) -> dict[Path, Tensor]:
         # Whatever the caller is doing, an image's features come out the same.
         with torch.no_grad(), torch.autocast(pick_device().type, enabled=False):
-            encoded = dict(zip(batch, self.model.encode(list(batch.values())), strict=True))
+            outputs = self.model.encode(list(batch.values()))
+        encoded = {path: out.cpu().contiguous() for path, out in zip(batch, outputs, strict=True)}
         for path, features in encoded.items() if self.saves else ():
             with atomic(self._file(path)) as scratch:
-                save_file({"features": features.cpu().contiguous()}, scratch)
+                save_file({"features": features}, scratch)
         return encoded
 
     def _read(self, path: Path) -> Tensor | None:

@@ -36,13 +36,13 @@ class Caption:
 
 def write_captions(
     captioner: Captioner,
-    paths: Sequence[Path],
+    photos: Sequence[Path | str],
     prompts: Sequence[str] | None = None,
     decoding: Decoding | None = None,
     batch_size: int | None = None,
 ) -> list[list[Caption]]:
     """For each image its finished beams, best first, or its samples."""
-    decoding = decoding or Decoding()
+    paths, decoding = list(map(Path, photos)), decoding or Decoding()
     prompts = prompts or [captioner.default_prompt] * len(paths)
     batch_size = batch_size or (32 if captioner.device.type == "cpu" else 128)
     captioner.features.fill(paths)

@@ -1,5 +1,8 @@
 """Phase 1's two stages: teach the Q-Former to see, then teach it to speak to the language model."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 import transformers
 
@@ -18,6 +21,7 @@ from richcap.processes import is_main
 from richcap.runs import Run
 from richcap.training import room
 from richcap.training.checkpoint import History
+from richcap.training.leaks import note_training_photos
 from richcap.training.loop import train
 from richcap.training.objective import CaptionObjective, examples_of
 from richcap.training.schedule import Schedule
@@ -26,21 +30,22 @@ Splits = dict[str, list[Record]]
 
 
 def build(run: Run, bridge: Bridge, settings: PretrainingSettings, splits: Splits) -> None:
+    note_training_photos(run, splits, earlier=[])
+    for part in (bridge.vision, bridge.language):
+        room.check_model_fits(part, settings.precision)
     torch.manual_seed(settings.seed)
     captioner = assemble(bridge, settings.precision)
-    paths = [record.path for records in splits.values() for record in records]
-    room.cache_if_it_fits(captioner.features, paths)
+    learn_to_speak = _get_ready_to_speak(captioner, settings, splits, run)
 
     qformer = _new_qformer(captioner, settings)
     history = _learn_to_see(qformer, captioner, settings, splits, run)
     scores = text_to_image_recall(qformer, captioner.features, splits["test"])
     # The text branch and the heads have done their job. The queries' path moves into the BLIP-2.
     for name, weight in captioner.bridge_weights().items():
-        weight.requires_grad = True
         if not name.startswith("language_projection"):
             weight.data.copy_(qformer.get_parameter(name))
     del qformer
-    projection = _learn_to_speak(captioner, settings, splits, run)
+    projection = learn_to_speak()
 
     shown = splits["test"][:6]
     written = write_captions(captioner, [r.path for r in shown], decoding=Decoding(max_tokens=30))
@@ -95,13 +100,17 @@ def _learn_to_see(
     return train(objective, examples, schedule, validate, checkpoint, expect=objective.expect)
 
 
-def _learn_to_speak(
+def _get_ready_to_speak(
     captioner: BridgedCaptioner, settings: PretrainingSettings, splits: Splits, run: Run
-) -> History:
+) -> Callable[[], History]:
+    """Stage 2, as a call to make later. It needs the most memory, so its checks come first."""
+    for weight in captioner.bridge_weights().values():
+        weight.requires_grad = True
     objective = CaptionObjective(captioner, mle_loss)
     examples = examples_of(splits["train"], captioner.default_prompt)
     sizes = settings.projection_epochs, settings.projection_batch_size
     schedule = Schedule(*sizes, settings.projection_lr, settings.micro_batch, seed=settings.seed)
-    room.get_ready(objective, examples, [], schedule, run.folder, settings.checkpointing)
+    paths = [record.path for records in splits.values() for record in records]
+    room.get_ready(objective, examples, paths, schedule, run.folder, settings.checkpointing)
     checkpoint = run.folder / "unfinished-speaking.pt"
-    return train(objective, examples, schedule, None, checkpoint, expect=objective.expect)
+    return partial(train, objective, examples, schedule, None, checkpoint, expect=objective.expect)

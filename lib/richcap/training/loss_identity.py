@@ -7,12 +7,14 @@ import ast
 import hashlib
 import inspect
 import pickle
+import sys
 import sysconfig
 import textwrap
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
 import torch
 
 from richcap import losses
@@ -51,23 +53,41 @@ def _describe(value: Any, seen: set[Any]) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(map(repr, value))
     if isinstance(value, torch.Tensor):
-        return hashlib.sha256(pickle.dumps(value.detach().cpu().double().numpy())).hexdigest()
-    if isinstance(value, ModuleType):
-        return value.__name__
+        value = value.detach().cpu().double().numpy()
+    if isinstance(value, np.ndarray):
+        return hashlib.sha256(pickle.dumps(value)).hexdigest()
     if isinstance(value, FunctionType):
         return _describe_function(value, seen)
-    if inspect.ismethod(value):
-        return _describe([value.__func__, value.__self__], seen)
-    if isinstance(value, type) or inspect.isbuiltin(value) or not hasattr(value, "__dict__"):
+    if inspect.ismethod(value) or isinstance(value, staticmethod | classmethod):
+        return _describe([value.__func__, getattr(value, "__self__", None)], seen)
+    return _describe_object(value, seen)
+
+
+def _describe_object(value: Any, seen: set[Any]) -> Any:
+    """A module, a class or an instance, by all that it holds."""
+    if isinstance(value, ModuleType | type) and _is_installed(value):
+        return value.__name__
+    if inspect.isbuiltin(value) or not hasattr(value, "__dict__"):
         return repr(value)
-    methods = [item for item in vars(type(value)).values() if isinstance(item, FunctionType)]
-    return _describe([type(value).__name__, methods, vars(value)], seen)
+    if id(value) in seen:
+        return type(value).__name__
+    seen.add(id(value))
+    held = {k: v for k, v in vars(value).items() if not k.startswith("__") or inspect.isfunction(v)}
+    kinds = value.__bases__ if isinstance(value, type) else [type(value)]
+    return _describe([kinds, held], seen)
+
+
+def _is_installed(value: Any) -> bool:
+    """Whether it comes from Python or a library, and not from code that someone may be editing."""
+    name = value.__name__ if isinstance(value, ModuleType) else value.__module__ or "__main__"
+    if name.split(".")[0] in ("richcap", "__main__") or name not in sys.modules:
+        return False
+    return (getattr(sys.modules[name], "__file__", None) or LIBRARIES[0]).startswith(LIBRARIES)
 
 
 def _describe_function(function: FunctionType, seen: set[Any]) -> Any:
     """Its code less comments, its defaults, and all that it reads from outside itself."""
-    file = function.__code__.co_filename
-    if function in seen or (file.startswith(LIBRARIES) and "richcap" not in function.__module__):
+    if function in seen or _is_installed(function):
         return function.__qualname__
     seen.add(function)
     names = sorted(_names(function.__code__) & function.__globals__.keys())

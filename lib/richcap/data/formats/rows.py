@@ -21,7 +21,8 @@ CAPTION += ["reference", "references"]
 SPLIT = ["split", "set", "subset", "partition"]
 
 _COLUMNS = {"file": FILE, "image_id": IMAGE_ID, "id": ["id"], "split": SPLIT}
-_NUMBERED = {f"caption_{n}": [f"caption_{n}"] for n in range(21)}  # a column per caption
+# A column for each caption: caption_1, text_2 and so on.
+_NUMBERED = {f"caption_{n}": [f"{name}_{n}" for name in CAPTION] for n in range(21)}
 _KEYS = {
     name: list(map(header_key, titles)) for name, titles in {**_COLUMNS, "caption": CAPTION}.items()
 }
@@ -32,7 +33,7 @@ Located = tuple[str, dict[str, Any]]
 
 
 def table_entries(text: str, path: Path) -> list[Entry]:
-    required = {"image": [*FILE, *IMAGE_ID, "id"], "text": [*CAPTION, *_NUMBERED]}
+    required = {"image": [*FILE, *IMAGE_ID, "id"], "text": sum(_NUMBERED.values(), CAPTION)}
     optional = {**_COLUMNS, "caption": CAPTION, **_NUMBERED}
     rows: list[Located] = []
     for row in parse_table(text, path, required, optional):
