@@ -16,7 +16,7 @@ SMALL_WORDS = frozenset(GRAMMAR.split())
 
 @dataclass(frozen=True)
 class Lexicon:
-    counts: dict[str, int]  # n-gram -> how many captions use it, the commonest first
+    counts: dict[str, int]  # n-gram -> how many of the texts use it, the commonest first
 
     def offer(self, draft: str, count: int) -> list[str]:
         """Phrases for a rewrite of `draft`: those that share a word with it, then the commonest.

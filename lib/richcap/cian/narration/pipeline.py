@@ -129,8 +129,8 @@ class Pipeline:
             return drafts
         rewrites = self._rewrites(cases, drafts, system)
         return [
-            judge.refined(*texts)
-            for judge, *texts in zip(judges, drafts, rewrites, candidates, strict=True)
+            judge.refined(draft, new, old)
+            for judge, draft, new, old in zip(judges, drafts, rewrites, candidates, strict=True)
         ]
 
     def _judge(self, case: Case, system: System) -> Judge:

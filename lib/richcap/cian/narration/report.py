@@ -22,6 +22,7 @@ HEADLINE += ["names", "unsupported_names", "cut_off"]
 RETRIEVAL = ["cider", "unsupported_names", "ap", "recall_1", "recall_10", "no_matching_article"]
 RETRIEVAL += ["overall"]
 CHECKS = ["drafts_rejected", "quoted", "rewrites_kept", "rewrites_rejected", "rewrites_no_better"]
+NO_CIDER = 0.0005  # it prints as 0.000, and a multiple of it means nothing
 RIVALS = ("paper", "paper_length", "narrative", "narrative_length", "opening_words")
 
 
@@ -39,6 +40,8 @@ def ratios(study: Study, system: str = "ours") -> pd.DataFrame:
         sums = [scores.metrics["cider"].counts[:, 0] for scores in (ours, theirs)]
         ratio = intervals(Scores(ours.ids, {"ratio": Score.of("", formulas.ratio, *sums)}))
         gap = compare(ours, theirs).loc["unsupported_names", ["difference", "low", "high"]]
+        if theirs.corpus["cider"] < NO_CIDER:
+            ratio[:] = float("nan")
         rows[rival] = [*ratio.loc["ratio"], *gap]
     ends = ("", "_low", "_high")
     columns = [name + end for name in ("cider_ratio", "unsupported_gap") for end in ends]
@@ -53,7 +56,10 @@ def in_words(study: Study) -> str:
     for rival, row in ratios(study).iterrows():
         low, high = row.cider_ratio_low, row.cider_ratio_high
         verdict = "higher" if low > 1 else "lower" if high < 1 else "no clear difference"
-        lines.append(f"  {row.cider_ratio:.2f} times {rival} ({low:.2f} to {high:.2f}): {verdict}")
+        line = f"  {row.cider_ratio:.2f} times {rival} ({low:.2f} to {high:.2f}): {verdict}"
+        lines.append(
+            line if pd.notna(row.cider_ratio) else f"  no ratio to {rival}, which scores 0"
+        )
     for name in ("ours", "paper"):
         found = study.runs[name].metrics
         share, names = found.get("unsupported_names", 0), found["names"] * sizes["photos"]

@@ -48,7 +48,7 @@ class CaptionSettings(CianSettings):
     micro_batch: Count = 1
 
     beams: Count = Field(3, le=10)
-    lexicon_shares: tuple[Rate, Rate, Rate] = (0.04, 0.02, 0.01)  # of captions, by n-gram length
+    lexicon_shares: tuple[Rate, Rate, Rate] = (0.04, 0.02, 0.01)  # of articles, by n-gram length
     phrases: Count = 12  # offered to one rewrite
     refiner: Literal["tuned", "pretrained"] = "tuned"
     words: Optional = Field(0, le=1000)  # a caption's length; 0 is the training captions' median
