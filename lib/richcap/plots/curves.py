@@ -12,7 +12,7 @@ from richcap.plots.style import colour_of, use_style
 PANELS = {
     "loss": "training loss (smoothed)",
     "length": "words a caption (validation)",
-    "recall_1": "self-retrieval R@1 (validation)",
+    "recall_1": "R@1 (validation)",
     "cider": "CIDEr (validation)",
 }
 
