@@ -125,3 +125,14 @@ def test_the_teacher_trails_the_model_and_resumes_with_it(model, tiny_folder, ph
     assert [row["loss"] for row in history[1:]] == pytest.approx(
         [row["loss"] for row in expected[1:]], 1e-6
     )
+
+
+def test_each_of_the_three_objectives_can_be_learned(model, tiny_folder, photos):
+    features = FeatureCache(load_captioner(tiny_folder("blip2"), "float32"))
+    examples = [
+        Example(path, "", [letter * 2]) for path, letter in zip(photos, "abcd", strict=False)
+    ]
+    objective = ThreeObjectives(model, features, alpha=0.4, momentum=0.5)
+    train(objective, examples, Schedule(epochs=150, batch_size=4, lr=5e-3))
+    # Blind guesses give 1.39 for contrast, 0.64 for matching and 0.46 for generation.
+    assert max(term.item() for term in objective.terms(examples).values()) < 0.2

@@ -151,10 +151,8 @@ def shake(image: Image, rng: Random) -> Image:
 
 
 def duotone(image: Image, rng: Random) -> Image:
-    dark, light = _colour(rng), _colour(rng)
-    return ImageOps.colorize(
-        image.convert("L"), [c // 3 for c in dark], [255 - c // 3 for c in light]
-    )
+    dark, light = tuple(c // 3 for c in _colour(rng)), tuple(255 - c // 3 for c in _colour(rng))
+    return ImageOps.colorize(image.convert("L"), dark, light)
 
 
 def porthole(image: Image, rng: Random) -> Image:
