@@ -2,11 +2,11 @@
 
 import multiprocessing
 import resource
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 
@@ -39,5 +39,7 @@ def isolated(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]
 
 def _with_peak(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     result = function(*arguments)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes on macOS, else KiB
-    return result, peak / (2**20 if sys.platform == "darwin" else 2**10)
+    status = Path("/proc/self/status")
+    if status.exists():  # Linux's ru_maxrss would include the parent process's peak
+        return result, int(status.read_text().split("VmHWM:")[1].split()[0]) / 2**10
+    return result, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20

@@ -116,4 +116,4 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 # To encode, to train on once, and to caption and score, with each preset's own model on 2 cores.
-SECONDS_PER_PHOTO = {"toy": (0.01, 0.002, 0.05), "small": (0.45, 0.18, 0.2)}
+SECONDS_PER_PHOTO = {"toy": (0.01, 0.002, 0.05), "small": (0.42, 0.21, 0.15)}
