@@ -44,8 +44,10 @@ class VectorSearch:
         error += queries.norm(dim=1) * (self.most_moved + 1e-5 * self.longest)
         best = torch.full((len(queries), k), -torch.inf)
         best_rows = torch.zeros(len(queries), k, dtype=torch.long)
-        space = torch.empty(len(queries) * ROWS_AT_ONCE, dtype=self.rough.dtype)
-        for start, stop in _blocks(len(self.vectors)):
+        # A float32 product is too slow for the cache to matter, so there fewer blocks are better.
+        size = ROWS_AT_ONCE * (4 if self.rough.dtype == torch.float32 else 1)
+        space = torch.empty(len(queries) * min(size, len(self.vectors)), dtype=self.rough.dtype)
+        for start, stop in _blocks(len(self.vectors), size):
             block = self.vectors[start:stop]
             rough = _multiply(rough_queries, self.rough[start:stop], space)
             left = _not_ruled_out(rough, best[:, -1], error, k)
@@ -60,9 +62,9 @@ class VectorSearch:
         return best, best_rows
 
 
-def _blocks(n: int) -> list[tuple[int, int]]:
+def _blocks(n: int, size: int) -> list[tuple[int, int]]:
     """Whole groups of rows, and then whatever is left over."""
-    edges = sorted({*range(0, n, ROWS_AT_ONCE), n - n % GROUP, n})
+    edges = sorted({*range(0, n, size), n - n % GROUP, n})
     return list(zip(edges, edges[1:], strict=False))
 
 
