@@ -11,7 +11,7 @@ from torch import Tensor
 from richcap.models.devices import pick_dtype
 
 QUERIES_AT_ONCE = 1024
-ROWS_AT_ONCE = 8192  # few enough for their scores to stay in the processor's cache
+ROWS_AT_ONCE = 32768  # their scores take 64 MB in bfloat16
 GROUP = 32  # rows are first ruled out by the group
 ROUNDING = 2**-8  # the largest relative error of one rounding to bfloat16
 
@@ -44,10 +44,9 @@ class VectorSearch:
         error += queries.norm(dim=1) * (self.most_moved + 1e-5 * self.longest)
         best = torch.full((len(queries), k), -torch.inf)
         best_rows = torch.zeros(len(queries), k, dtype=torch.long)
-        # A float32 product is too slow for the cache to matter, so there fewer blocks are better.
-        size = ROWS_AT_ONCE * (4 if self.rough.dtype == torch.float32 else 1)
-        space = torch.empty(len(queries) * min(size, len(self.vectors)), dtype=self.rough.dtype)
-        for start, stop in _blocks(len(self.vectors), size):
+        widest = min(ROWS_AT_ONCE, len(self.vectors))
+        space = torch.empty(len(queries) * widest, dtype=self.rough.dtype)
+        for start, stop in _blocks(len(self.vectors)):
             block = self.vectors[start:stop]
             rough = _multiply(rough_queries, self.rough[start:stop], space)
             left = _not_ruled_out(rough, best[:, -1], error, k)
@@ -62,9 +61,9 @@ class VectorSearch:
         return best, best_rows
 
 
-def _blocks(n: int, size: int) -> list[tuple[int, int]]:
+def _blocks(n: int) -> list[tuple[int, int]]:
     """Whole groups of rows, and then whatever is left over."""
-    edges = sorted({*range(0, n, size), n - n % GROUP, n})
+    edges = sorted({*range(0, n, ROWS_AT_ONCE), n - n % GROUP, n})
     return list(zip(edges, edges[1:], strict=False))
 
 
