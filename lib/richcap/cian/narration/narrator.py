@@ -17,6 +17,7 @@ from richcap.models.devices import pick_device, pick_dtype
 from richcap.models.hub import find_model
 from richcap.models.loading import load_captioner
 from richcap.runs import Run, claim_run
+from richcap.training import room
 from richcap.training.loop import train
 from richcap.training.objective import CaptionObjective, Example
 from richcap.training.schedule import Schedule
@@ -56,8 +57,9 @@ def tune_narrator(
         if not run.finished:
             steps = schedule.steps(len(examples))
             print(f"Building {run.folder.name}: {steps:,} steps on {len(examples):,} photos.")
+            room.check_model_fits(model, settings.precision)
             captioner = load_captioner(model, settings.precision)
-            _build(run, captioner, examples, held_out, schedule, settings.rank)
+            _build(run, captioner, examples, held_out, schedule, settings)
     return run
 
 
@@ -77,19 +79,20 @@ def _build(
     examples: Sequence[Example],
     held_out: dict[str, Example],
     schedule: Schedule,
-    rank: int,
+    settings: CaptionSettings,
 ) -> None:
     objective, watched = CaptionObjective(captioner, mle_loss), list(held_out.values())
-    captioner.features.fill([example.path for example in [*examples, *watched]])
     probes = [*watched, *examples][:PROBES]
     before = _losses(objective, probes)
 
     def validate(step: int) -> dict[str, float]:
         return {"val_loss": float(_losses(objective, watched).mean())} if watched else {}
 
-    add_adapter(captioner, rank, layers=None, seed=schedule.seed)
+    add_adapter(captioner, settings.rank, layers=None, seed=schedule.seed)
+    photos = [example.path for example in [*examples, *watched]]
+    room.get_ready(objective, examples, photos, schedule, run.folder, settings.checkpointing)
     checkpoint = run.folder / "unfinished-training.pt"
-    history = train(objective, examples, schedule, validate, checkpoint)
+    history = train(objective, examples, schedule, validate, checkpoint, expect=objective.expect)
     write_json(run.folder / "history.json", history)
     save_adapter(captioner, run.adapter)
 
@@ -100,7 +103,6 @@ def _build(
     run.save_captions({id: best.text for id, (best,) in zip(shown, written, strict=True)})
 
     run.finish(history[-1] | _try_merging(objective, probes, before))
-    checkpoint.unlink(missing_ok=True)
 
 
 def _try_merging(

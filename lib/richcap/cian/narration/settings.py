@@ -46,6 +46,7 @@ class CaptionSettings(CianSettings):
     epochs: Count = 3
     batch_size: Count = 4
     micro_batch: Count = 1
+    checkpointing: bool = False
 
     beams: Count = Field(3, le=10)
     lexicon_shares: tuple[Rate, Rate, Rate] = (0.04, 0.02, 0.01)  # of articles, by n-gram length
