@@ -16,7 +16,7 @@ FLOORS = [
     ["models", "runs", "reference"],
     ["training", "metrics"],
     ["toy"],
-    ["experiment", "pretraining", "cian"],
+    ["experiment", "pretraining", "cian", "lesson"],
     ["plots", "cli", "launch"],
 ]
 FLOOR_OF = {room: number for number, rooms in enumerate(FLOORS) for room in rooms}
