@@ -109,19 +109,26 @@ def test_unaligned_labels_are_refused():
 @given(seeds, lams, st.sampled_from([own_tokens, reverse_subset, random_subset]), st.booleans())
 def test_the_fast_form_has_the_plain_forms_value_and_gradients(seed, lam, subset, first_token_mle):
     hidden, labels = batch(seed)
-    head = torch.nn.Linear(VOCAB, 40)
+    head = torch.nn.Linear(VOCAB, 40).requires_grad_(False)
     results = []
     for form, inputs in [(hybrid_loss, [head(hidden)]), (fast_hybrid_loss, [hidden, head])]:
         torch.manual_seed(seed)
         loss = form(*inputs, labels, lam, subset, first_token_mle)
-        results.append([loss, *torch.autograd.grad(loss, [hidden, *head.parameters()])])
+        results.append([loss, *torch.autograd.grad(loss, [hidden])])
     torch.testing.assert_close(*results)
 
 
 @pytest.mark.parametrize(("loss", "rows"), [(smile_loss, 2), (partial(hybrid_loss, lam=0.5), 5)])
 def test_the_whole_output_layer_runs_only_where_mle_has_weight(loss, rows):
     labels = torch.tensor([[IGNORE, 0, 1, 2], [3, 4, IGNORE, IGNORE]])
-    head, shapes = torch.nn.Linear(6, 40), []
+    head, shapes = torch.nn.Linear(6, 40).requires_grad_(False), []
     head.register_forward_hook(lambda _module, _inputs, output: shapes.append(output.shape))
     loss_from_hidden(loss, torch.randn(2, 4, 6), head, labels)
     assert shapes == [(rows, 40)]
+
+
+def test_an_output_layer_that_trains_gets_its_gradient():
+    hidden, labels = batch(0)
+    head = torch.nn.Linear(VOCAB, 40)
+    losses = [loss_from_hidden(mle_loss, hidden, head, labels), mle_loss(head(hidden), labels)]
+    torch.testing.assert_close(*(torch.autograd.grad(loss, head.weight) for loss in losses))

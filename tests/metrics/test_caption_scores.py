@@ -8,7 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocoevalcap.cider.cider import Cider
 
-from richcap.metrics import consensus, prepare_references, score_captions, score_cut_off
+from richcap.metrics import (
+    consensus,
+    prepare_references,
+    score_captions,
+    score_cut_off,
+    score_loops,
+)
 from support.scoring import CANDIDATES, REFERENCES, oracle, random_captions
 
 
@@ -142,3 +148,18 @@ def test_text_metrics_load_no_model_library_and_start_no_program():
         "assert not {'torch', 'transformers'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True, env={"PATH": ""})
+
+
+@pytest.mark.parametrize(
+    ("caption", "looping"),
+    [
+        ("a boy in a red shirt and a girl in a red shirt", False),
+        ("a very very small dog", False),
+        ("a red red red ball", True),
+        ("A dog on grass, on grass.", True),
+        ("a man in a red shirt greets a man in a red hat", True),
+        ("", False),
+    ],
+)
+def test_a_loop_is_a_stutter_or_a_long_run_said_twice(caption, looping):
+    assert score_loops({"photo": caption}).corpus == {"looping": looping}

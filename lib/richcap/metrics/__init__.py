@@ -12,7 +12,7 @@ from richcap.metrics.pools import Pool, image_pool, mine_pool
 from richcap.metrics.references import References, prepare_references
 from richcap.metrics.scores import Scores
 from richcap.metrics.tokenizer import tokenize
-from richcap.metrics.words import score_cut_off, split_words
+from richcap.metrics.words import loops, score_cut_off, score_loops, split_words
 
 __all__ = [
     "DEFAULT",
@@ -25,12 +25,14 @@ __all__ = [
     "consensus",
     "image_pool",
     "intervals",
+    "loops",
     "mine_pool",
     "prepare_references",
     "score_captions",
     "score_cut_off",
     "score_details",
     "score_images",
+    "score_loops",
     "score_objects",
     "score_perplexity",
     "score_table",

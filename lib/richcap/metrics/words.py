@@ -10,7 +10,7 @@ import numpy as np
 
 from richcap.data.records import some
 from richcap.metrics import formulas
-from richcap.metrics.checks import by_id
+from richcap.metrics.checks import by_id, check_candidates
 from richcap.metrics.scores import Score, Scores
 
 # From the first to the last letter or digit between two spaces, so a lone "." is no word.
@@ -47,3 +47,20 @@ def score_cut_off(was_cut: Mapping[Any, bool]) -> Scores:
     if odd := [id for id, cut in by_id(was_cut, "flag").items() if cut not in (True, False)]:
         raise TypeError(f"Whether a caption was cut must be True or False. See ids {some(odd)}")
     return Scores(was_cut, {"cut_off": Score.mean("limit:reached", list(was_cut.values()))})
+
+
+def loops(caption: str) -> bool:
+    """Whether it says the same few words twice in a row, or one run of five words twice at all.
+
+    Shorter runs recur in good captions: "a boy in a red shirt and a girl in a red shirt".
+    """
+    words = split_words(caption)
+    runs = [tuple(words[at : at + 5]) for at in range(len(words) - 4)]
+    stutters = re.search(r"\b((?:\S+ ){2,4})\1|\b(\S+ )\2\2", " ".join(words) + " ")
+    return len(set(runs)) < len(runs) or bool(stutters)
+
+
+def score_loops(candidates: Mapping[Any, str]) -> Scores:
+    """`looping`: the share of captions that repeat themselves, as `loops` defines it."""
+    looping = [loops(caption) for caption in check_candidates(candidates)]
+    return Scores(candidates, {"looping": Score.mean("repeat:5", looping)})

@@ -44,7 +44,7 @@ def write_captions(
     """For each image its finished beams, best first, or its samples."""
     paths, decoding = list(map(Path, photos)), decoding or Decoding()
     prompts = prompts or [captioner.default_prompt] * len(paths)
-    batch_size = batch_size or (32 if captioner.device.type == "cpu" else 128)
+    batch_size = batch_size or (100 if captioner.device.type == "cpu" else 128)
     captioner.features.fill(paths)
     captioner.eval()
     # Prompts of one length go together, so that little is padding.

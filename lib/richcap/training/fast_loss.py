@@ -16,12 +16,13 @@ from richcap import losses
 from richcap.losses import IGNORE, Subset, mix, mle_share, own_tokens
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # (logits, labels) -> the mean over scored tokens
+ROWS = 128  # positions whose logits exist at one time
 
 
 def loss_from_hidden(loss: Loss, hidden: Tensor, head: nn.Linear, labels: Tensor) -> Tensor:
     """`loss(head(hidden), labels)`, by the short cut if `loss` is one of ours."""
     arguments = hybrid_arguments(loss)
-    if arguments is not None:
+    if arguments is not None and not head.weight.requires_grad:
         return fast_hybrid_loss(hidden, head, labels, **arguments)
     logits = head(hidden).float()
     with torch.autocast(hidden.device.type, enabled=False):
@@ -60,5 +61,18 @@ def fast_hybrid_loss(
 
     needs_whole = share > 0  # under pure SMILE, only each caption's first token
     whole = torch.zeros_like(within)
-    whole[needs_whole] = head(hidden[needs_whole]).float().logsumexp(dim=1)
+    whole[needs_whole] = torch.cat([_whole(part, head) for part in hidden[needs_whole].split(ROWS)])
     return mix(whole, within, target, share)
+
+
+def _whole(hidden: Tensor, head: nn.Linear) -> Tensor:
+    """`head(hidden).logsumexp(1)` for a frozen head, keeping no logits for the backward pass.
+
+    Its gradient is the mean of the head's rows under the softmax, so we work that out at once.
+    """
+    with torch.no_grad():
+        z = head(hidden)
+        log_probs = z.log_softmax(dim=1, dtype=torch.float32)
+        value = z[:, 0].float() - log_probs[:, 0]
+        gradient = log_probs.exp_().to(z.dtype) @ head.weight
+    return value + ((hidden - hidden.detach()) * gradient).sum(dim=1)  # adds 0, with that gradient
