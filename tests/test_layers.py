@@ -17,6 +17,7 @@ FLOORS = [
     ["training", "metrics"],
     ["toy"],
     ["experiment", "pretraining", "cian", "lesson"],
+    ["analysis"],
     ["plots", "cli", "launch"],
 ]
 FLOOR_OF = {room: number for number, rooms in enumerate(FLOORS) for room in rooms}
