@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from richcap import metrics
-from richcap.data import SPLITS, Record, read_captions, read_instances, read_json, read_results
-from richcap.data.ids import json_id
+from richcap.data import SPLITS, Record, read_captions, read_objects, read_results
 from richcap.data.records import some
 from richcap.metrics.captions import TEXT_METRICS, check_names
 from richcap.metrics.checks import align
@@ -135,7 +134,7 @@ def _score_systems(
 ) -> list[metrics.Scores]:
     references = metrics.prepare_references({record.id: record.captions for record in records})
     # Whatever may be missing is loaded before the slow work starts.
-    objects = _read_objects(options.objects, list(references)) if options.objects else None
+    objects = read_objects(options.objects, list(references)) if options.objects else None
     pool = metrics.Pool.load(options.pool) if options.pool else None
     if options.encoder:
         if absent := [record.path for record in records if not record.path.is_file()]:
@@ -159,20 +158,6 @@ def _score_systems(
             scores |= metrics.score_perplexity(captions)
         found.append(scores)
     return found
-
-
-def _read_objects(path: Path, ids: list[str]) -> dict[str, list[str]]:
-    path = path.expanduser()
-    if path.name.lower().startswith("instances"):
-        found = read_instances(path, ids)
-        objects = {id: [instance.label for instance in found[id]] for id in found}
-    elif isinstance(data := read_json(path), dict) and "annotations" not in data:
-        objects = {json_id(id, str(path)): labels for id, labels in data.items()}
-    else:
-        raise ValueError(f"{path} must hold {{id: [labels]}}, or be one of COCO's instances*.json")
-    if missing := [id for id in ids if id not in objects]:
-        raise ValueError(f"{path} has no entry for these ids: {some(missing)}")
-    return {id: objects[id] for id in ids}
 
 
 if __name__ == "__main__":

@@ -10,9 +10,9 @@ from richcap.analysis.findings import Analysis, System
 from richcap.analysis.settings import AnalysisSettings
 from richcap.analysis.systems import read_system, shared_ids, system_name
 from richcap.cian.narration.settings import CaptionSettings
-from richcap.data import list_images, read_instances, read_json
+from richcap.data import list_images, read_objects
 from richcap.data.datasets import load_records
-from richcap.data.ids import json_id, text_id
+from richcap.data.ids import text_id
 from richcap.files import digest
 from richcap.runs import Run
 from richcap.settings import Settings
@@ -26,7 +26,7 @@ def with_references(settings: AnalysisSettings) -> Analysis | None:
     records = load_records(training.preset, training.data, training.counts)
     if training.is_toy_data:
         return analyse_scenes(systems, records)
-    objects = settings.objects and _read_objects(settings.objects, shared_ids(systems))
+    objects = read_objects(settings.objects, shared_ids(systems)) if settings.objects else None
     return analyse_captions(systems, records, objects, settings.synonyms)
 
 
@@ -119,12 +119,3 @@ def _photos_by_id(folder: Path) -> dict[str, Path]:
     exact = {text_id(path.relative_to(folder).as_posix()): path for path in images}
     short = {name: paths.pop() for name, paths in owners.items() if len(paths) == 1}
     return exact | short | exact  # listed first, for messages, and never overruled
-
-
-def _read_objects(path: Path, ids: list[str]) -> dict[str, list[str]]:
-    if path.name.lower().startswith("instances"):
-        found = read_instances(path, ids)
-        return {id: [instance.label for instance in found[id]] for id in found}
-    if not isinstance(data := read_json(path), dict) or "annotations" in data:
-        raise ValueError(f"{path} must hold {{id: [labels]}}, or be one of COCO's instances*.json")
-    return {json_id(id, str(path)): labels for id, labels in data.items()}

@@ -6,7 +6,7 @@ from richcap.data.captions import read_captions
 from richcap.data.checks import audit, usable
 from richcap.data.confine import inside
 from richcap.data.images import UnreadableImage, list_images, load_image
-from richcap.data.masks import find_instances, read_instances
+from richcap.data.masks import find_instances, read_instances, read_objects
 from richcap.data.records import SPLITS, DataError, Record
 from richcap.data.results import read_results
 from richcap.data.tables import Row, read_table, write_csv
@@ -32,6 +32,7 @@ __all__ = [
     "read_captions",
     "read_instances",
     "read_json",
+    "read_objects",
     "read_results",
     "read_table",
     "read_text",

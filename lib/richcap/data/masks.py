@@ -1,7 +1,7 @@
 """COCO's instance masks: which pixels show which object."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +10,8 @@ from richcap.data.captions import full_path
 from richcap.data.ids import json_id
 from richcap.data.images import MAX_PIXELS
 from richcap.data.layouts import data_root
-from richcap.data.records import DataError
-from richcap.data.text import stream_json
+from richcap.data.records import DataError, some
+from richcap.data.text import read_json, stream_json
 
 if TYPE_CHECKING:
     import numpy as np
@@ -92,3 +92,18 @@ def read_instances(path: Path | str, ids: Iterable[str]) -> dict[str, list[Insta
     except (KeyError, TypeError) as error:
         raise DataError(f"{path} is not a COCO instances file: it lacks {error}.") from None
     return found
+
+
+def read_objects(path: Path | str, ids: Sequence[str]) -> dict[str, list[str]]:
+    """The labels of each of these images, from `{id: [labels]}` or COCO's instances*.json."""
+    path = Path(path).expanduser()
+    if path.name.lower().startswith("instances"):
+        found = read_instances(path, ids)
+        objects = {id: [instance.label for instance in found[id]] for id in found}
+    elif isinstance(data := read_json(path), dict) and "annotations" not in data:
+        objects = {json_id(id, str(path)): labels for id, labels in data.items()}
+    else:
+        raise DataError(f"{path} must hold {{id: [labels]}}, or be one of COCO's instances*.json")
+    if missing := [id for id in ids if id not in objects]:
+        raise DataError(f"{path} has no entry for these ids: {some(missing)}")
+    return {id: objects[id] for id in ids}
