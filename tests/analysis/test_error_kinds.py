@@ -82,6 +82,8 @@ def test_numbers_add_up_and_vague_references_excuse():
     assert marked(judge("two dogs", pairs), "true") == ["two"]
     assert marked(judge("three dogs", pairs), "false") == ["three"]
     assert marked(judge("three dogs", [*pairs, "some dogs"]), "false") == []
+    assert marked(judge("three boys", ["two children"] * 3), "false") == ["three"]
+    assert marked(judge("two boys", ["a child"] * 3), "false") == []
 
 
 def test_one_reference_and_few_photos_judge_only_the_form():
@@ -162,7 +164,7 @@ def test_ids_and_labels_that_do_not_fit_are_named():
 
 ARTICLE = Article("fair", "The fair", "Ada Quill and Emil Novak of 18F sailed.", "2020-05-01")
 EXAMPLES = [Example(id, NOWHERE, ["Ada Quill sails."], "fair", id) for id in "123"]
-ARCHIVE = Archive({"fair": ARTICLE}, {}, EXAMPLES)
+ARCHIVE = Archive({"fair": ARTICLE, "other": Article("other", "Paris")}, {}, EXAMPLES)
 
 
 def find_names(texts):
@@ -186,6 +188,12 @@ def test_event_captions(tmp_path):
     assert wrong.kinds == ["wrong article", "unsupported name", "context not used"]
     assert right.kinds == short.kinds == []
     assert list(count_table(count_errors(analysis))["lower"][:3]) == ["not judged"] * 3
+
+
+def test_an_unknown_article_is_an_error_and_not_a_wrong_article(tmp_path):
+    write_csv(tmp_path / "a.csv", ["id", "article_id", "caption"], [["1", "FAIR", "A boat."]])
+    with pytest.raises(DataError, match="the archive lacks: FAIR"):
+        read_event_system(tmp_path / "a.csv", ARCHIVE)
 
 
 @pytest.mark.slow

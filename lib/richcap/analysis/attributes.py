@@ -98,8 +98,10 @@ def _judge_number(mark: Mark, number: Word, noun: Word, references: Sequence[Sta
         return replace(mark, status="true")
     if len(given) < NUMBER_WITNESSES:
         return mark
-    too_many = said > max(given) and len(given) == len(counts)
-    too_few = said < min(given) and noun.object != "person"  # two men may be among five people
+    too_many, too_few = said > max(given) and len(given) == len(counts), said < min(given)
+    if noun.object == "person":
+        # References tell of "a boy" though another stands by, and two men may be among five people.
+        too_many, too_few = too_many and max(given) > 1, False
     if not (too_many or too_few):
         return mark
     others = " or ".join(map(str, sorted(set(given))))

@@ -20,6 +20,7 @@ from richcap.analysis.systems import FORM_METHODS, form_errors, read_system, sha
 from richcap.cian import Archive
 from richcap.cian.narration.grounding import DATE, Evidence, evidence_of
 from richcap.cian.narration.references import without_credit
+from richcap.cian.submission import EMPTY
 from richcap.data import DataError, read_table
 from richcap.data.formats.rows import FILE, IMAGE_ID
 from richcap.data.records import some
@@ -82,6 +83,8 @@ def read_event_system(path: Path, archive: Archive) -> System:
     rows = read_table(path, {"id": [*IMAGE_ID, "id", *FILE]}, optional=article)
     if "article" not in rows[0]:
         return system
+    if unknown := {row["article"] for row in rows} - archive.articles.keys() - {EMPTY, ""}:
+        raise DataError(f"{path} names articles that the archive lacks: {some(sorted(unknown))}")
     owners = {
         example.id: {example.article_id, *archive.articles_of.get(example.image_id, [])}
         for example in archive.examples
@@ -95,6 +98,7 @@ def read_event_system(path: Path, archive: Archive) -> System:
 def _marks(caption: str, names: Sequence[str], article: Evidence, told: Evidence) -> list[Mark]:
     """A mark on each date, year and name. Where two overlap, the longer stands."""
     dates = [date for date in DATE.finditer(caption) if any(date.group(1, 3, 4))]
+    places: dict[tuple[int, int], Callable[[Evidence, str], bool]]
     places = {date.span(): _has_date for date in [*dates, *YEAR.finditer(caption)]}
     acronyms = filter(article.mentions, ACRONYM.findall(caption))  # the tagger misses "18F"
     for name in filter(str.strip, {*names, *acronyms}):

@@ -65,9 +65,9 @@ class Verdict:
 
     @property
     def faults(self) -> int:
-        """One for each false phrase, and one for each kind that concerns the whole caption."""
-        marked = [mark.kind for mark in self.marks if mark.status == "false"]
-        return len(marked) + len(set(self.kinds).difference(marked))
+        """One for each false claim, and one for each kind that concerns the whole caption."""
+        claims = {(mark.kind, mark.why) for mark in self.marks if mark.status == "false"}
+        return len(claims) + len(set(self.kinds).difference(kind for kind, _ in claims))
 
 
 @dataclass(frozen=True)
