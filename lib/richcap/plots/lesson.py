@@ -16,7 +16,7 @@ from richcap.lesson.words import WORDS, system_at
 from richcap.plots.style import GREY, colour_of, use_style
 
 LAM_AXIS = "lam (1 is MLE, 0 is SMILE)"
-Panel = tuple[Sequence[float], Collection[str]]  # a number for each word; the words that compete
+Panel = tuple[Mapping[str, float], Collection[str]]  # each word's number; the words that compete
 
 
 def picture_with_captions(name: str, captions: Sequence[str]) -> Figure:
@@ -50,7 +50,8 @@ def push_bars(panels: Mapping[str, Panel]) -> Figure:
 
 
 def _word_bars(axis: Axes, title: str, panel: Panel, layout: str) -> None:
-    values, competing = panel
+    numbers, competing = panel
+    values = [numbers[word] for word in WORDS]
     bars = axis.bar(WORDS, values, color=colour_of(title.replace(",", " ")))
     texts = [layout.format(value) if value else "0" for value in values]
     axis.bar_label(bars, texts, padding=2, fontsize=10)
