@@ -19,14 +19,14 @@ def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterat
     """Yield `items`, showing the rate and the time left."""
     if total is None and isinstance(items, Sized):
         total = len(items)
-    if _is_live_notebook():
+    if is_live_notebook():
         from tqdm.notebook import tqdm as live_bar
 
         return iter(live_bar(items, desc=label, total=total, leave=False, delay=1))
     return _with_lines(items, label, total)
 
 
-def _is_live_notebook() -> bool:
+def is_live_notebook() -> bool:
     # A front end with a person at it lets a cell ask for input. papermill does not.
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return bool(getattr(getattr(shell, "kernel", None), "_allow_stdin", False))

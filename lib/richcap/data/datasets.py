@@ -1,6 +1,8 @@
 """Which photos a preset works on, and the captions as a model is taught them."""
 
+import math
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from richcap.data.captions import read_captions
@@ -50,6 +52,15 @@ def choose_splits(records: list[Record], counts: dict[str, int]) -> dict[str, li
                 "01_data.ipynb shows what is in the data and what is wrong with it."
             )
     return splits
+
+
+def longest_captions(records: list[Record], share: float) -> list[Record]:
+    """The photos that have one of the longest `share` of all captions, with only those captions."""
+    lengths = {text: len(training_text(text).split()) for r in records for text in r.captions}
+    ranked = sorted((lengths[text] for r in records for text in r.captions), reverse=True)
+    least = ranked[math.ceil(share * len(ranked)) - 1]  # those that tie with the last are kept
+    kept = [replace(r, captions=[t for t in r.captions if lengths[t] >= least]) for r in records]
+    return [record for record in kept if record.captions]
 
 
 def fingerprint(records: list[Record]) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from richcap.data.datasets import fingerprint, load_splits
+from richcap.data.datasets import fingerprint, load_splits, longest_captions
 from richcap.data.images import LOADER_VERSION
 from richcap.experiment.scoring import Scorer
 from richcap.files import file_digest
@@ -41,8 +41,13 @@ class Experiment:
         """The paper's phase 2: the pretrained model, trained with MLE."""
         return self.train_pretrained(mle_loss)
 
-    def train(self, loss: Loss) -> Run:
-        """Train with `loss(logits, labels)`, from the run that the `start` setting names."""
+    def train(self, loss: Loss, longest: float = 1.0) -> Run:
+        """Train with `loss(logits, labels)`, from the run that the `start` setting names.
+
+        With `longest` 0.1, only the longest tenth of the training captions take part.
+        """
+        if not 0 < longest <= 1:
+            raise ValueError(f"longest is a share above 0 and at most 1, not {longest}")
         settings = self.settings
         name = settings.start
         if name == "paper":  # its SMILE goes on from MLE, and its hybrid starts afresh
@@ -50,7 +55,8 @@ class Experiment:
         start = None if name == "pretrained" else self.mle() if name == "mle" else open_run(name)
         epochs = settings.further_epochs if start else settings.mle_epochs
         lr = settings.further_lr if start else settings.mle_lr
-        return self._run(loss, start, self._schedule(settings.epochs or epochs, settings.lr or lr))
+        schedule = self._schedule(settings.epochs or epochs, settings.lr or lr)
+        return self._run(loss, start, schedule, longest)
 
     def untuned(self) -> Run:
         """The pretrained model as it is, captioned and scored like the others."""
@@ -71,7 +77,7 @@ class Experiment:
             seed=settings.seed,
         )
 
-    def _run(self, loss: Loss, start: Run | None, schedule: Schedule) -> Run:
+    def _run(self, loss: Loss, start: Run | None, schedule: Schedule, longest: float = 1) -> Run:
         identity = identify_loss(loss) if schedule.epochs else {"system": "untuned", "lam": None}
         if start and start.manifest["recipe"]["model"] != self._shared_recipe["model"]:
             raise ValueError(f"{start.folder} was trained from another model than {self.model}")
@@ -84,14 +90,17 @@ class Experiment:
             "keep": "last" if identity["system"] in ("mle", "untuned") else self.settings.keep,
         }
         settings = self.settings.model_dump(mode="json") | {"lam": identity["lam"]}
-        name = _name(identity, start)
+        name, splits = _name(identity, start), self.splits
+        if longest < 1:
+            name, recipe = f"long_{name.removesuffix('_continued')}", recipe | {"longest": longest}
+            splits = splits | {"train": longest_captions(splits["train"], longest)}
         with claim_run(self.settings.output_dir, name, recipe, settings) as run:
             if run.finished:
                 say(f"Reusing the finished run {run.folder.name}.")
             else:
                 from richcap.experiment.building import Builder  # transformers is slow to import
 
-                builder = Builder(run, self.model, self.settings, self.splits, self.scorer)
+                builder = Builder(run, self.model, self.settings, splits, self.scorer)
                 builder.build(loss, start, schedule, recipe["keep"])
         return run
 

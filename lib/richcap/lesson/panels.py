@@ -11,7 +11,7 @@ from IPython.display import HTML, Markdown
 
 from richcap.data.scenes import DETAIL_WORDS, draw_scene, true_details
 from richcap.lesson.words import system_at
-from richcap.progress import _is_live_notebook
+from richcap.progress import is_live_notebook
 
 Captions = Mapping[float, Mapping[str, str]]  # lam -> a picture's name -> its caption
 
@@ -35,7 +35,7 @@ def lam_slider(
     captions: Captions, scores: pd.DataFrame, names: Sequence[str]
 ) -> ipywidgets.Widget | Markdown:
     """One row of the panels at a time. A saved slider would be dead, so headless runs get none."""
-    if not _is_live_notebook():
+    if not is_live_notebook():
         return Markdown("*Run this notebook in Jupyter, and a slider for `lam` appears here.*")
     options = [(f"{lam:g}", lam) for lam in captions]
     slider = ipywidgets.SelectionSlider(options=options, description="lam")

@@ -15,6 +15,7 @@ from richcap.metrics.scores import Score, Scores
 
 # From the first to the last letter or digit between two spaces, so a lone "." is no word.
 WORD = re.compile(r"[^\W_](?:\S*[^\W_])?")
+STUTTER = re.compile(r"(?<!\S)(?:((?:\S+ ){2,4})\1|(\S+ )\2\2)")
 
 
 def split_words(caption: str) -> list[str]:
@@ -56,8 +57,9 @@ def loops(caption: str) -> bool:
     """
     words = split_words(caption)
     runs = [tuple(words[at : at + 5]) for at in range(len(words) - 4)]
-    stutters = re.search(r"\b((?:\S+ ){2,4})\1|\b(\S+ )\2\2", " ".join(words) + " ")
-    return len(set(runs)) < len(runs) or bool(stutters)
+    # "... down the street. The street is empty" is no stutter.
+    clauses = [" ".join(split_words(part)) + " " for part in re.split(r"[.!?;,] ", caption)]
+    return len(set(runs)) < len(runs) or any(map(STUTTER.search, clauses))
 
 
 def score_loops(candidates: Mapping[Any, str]) -> Scores:

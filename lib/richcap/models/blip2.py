@@ -38,7 +38,8 @@ class Blip2Captioner(Captioner):
         prefixes = []
         for image, prompt in zip(images, prompts, strict=True):
             embeddings = torch.cat([image, self.embed(self.start_ids + self.text_ids(prompt))])
-            prefixes.append(Prefix(embeddings, torch.arange(len(embeddings))[:, None]))
+            positions = torch.arange(len(embeddings))[:, None]
+            prefixes.append(Prefix(embeddings, positions, range(len(image))))
         return prefixes
 
     def starts_with_space(self, prompt: str) -> bool:

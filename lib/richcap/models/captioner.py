@@ -27,9 +27,23 @@ class Prefix:
 
     embeddings: Tensor  # (time, width)
     positions: Tensor  # (time, axes), on the CPU; Qwen2.5-VL has three axes, the others one
+    image: range = range(0)  # the rows that come from the image
 
     def __len__(self) -> int:
         return len(self.embeddings)
+
+    def without_image(self) -> "Prefix":
+        """The prompt alone, at the positions that it had."""
+        if not self.image:
+            raise ValueError("This captioner's prefixes do not say which rows are the image")
+        rows = [row for row in range(len(self)) if row not in self.image]
+        return Prefix(self.embeddings[rows], self.positions[rows])
+
+    def followed_by(self, embeddings: Tensor) -> "Prefix":
+        """As if the reply had begun with these."""
+        positions = self.positions[-1] + 1 + torch.arange(len(embeddings))[:, None]
+        embeddings = torch.cat([self.embeddings, embeddings.to(self.embeddings.dtype)])
+        return Prefix(embeddings, torch.cat([self.positions, positions]), self.image)
 
 
 class Captioner(nn.Module, ABC):

@@ -54,7 +54,8 @@ class ChatCaptioner(Captioner):
     def _prefix(self, image: Tensor, prompt: str) -> Prefix:
         after = self.after_image + self.text_ids(prompt) + self.after_prompt
         parts = [self.embed(self.before_image), image.flatten(0, -2), self.embed(after)]
-        return Prefix(torch.cat(parts), self.positions(image, len(after)))
+        image_rows = range(len(parts[0]), len(parts[0]) + len(parts[1]))
+        return Prefix(torch.cat(parts), self.positions(image, len(after)), image_rows)
 
     def positions(self, image: Tensor, tokens_after: int) -> Tensor:
         return torch.arange(len(self.before_image) + len(image) + tokens_after)[:, None]

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from richcap.models.branches import Branches
-from richcap.models.captioner import Captioner
+from richcap.models.captioner import Captioner, Prefix
+from richcap.models.guidance import GuidedBranches
 from richcap.progress import track
 
 # (tokens so far (rows, steps), log-probabilities (rows, vocab)) -> changed log-probabilities.
@@ -26,6 +27,8 @@ class Decoding:
     top_k: int = 50
     seed: int = 0
     adjust: Sequence[Adjust] = ()
+    guidance: float = 0.0  # see guidance.py
+    no_repeat: int = 0  # above 0, no run of this many tokens comes twice
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,9 @@ def write_captions(
     """For each image its finished beams, best first, or its samples."""
     paths, decoding = list(map(Path, photos)), decoding or Decoding()
     prompts = prompts or [captioner.default_prompt] * len(paths)
-    batch_size = batch_size or (100 if captioner.device.type == "cpu" else 128)
+    # Large batches are quicker, but an article in every prompt would fill a laptop's memory.
+    is_long = max(map(len, prompts), default=0) > 100
+    batch_size = batch_size or (128 if captioner.device.type != "cpu" else 32 if is_long else 100)
     captioner.features.fill(paths)
     captioner.eval()
     # Prompts of one length go together, so that little is padding.
@@ -57,7 +62,7 @@ def write_captions(
         with torch.no_grad(), captioner.autocast():
             prefixes = captioner.prefixes([paths[i] for i in batch], [prompts[i] for i in batch])
             captioner.check_length(max(prefixes, key=len), decoding.max_tokens)
-            branches = Branches(captioner, prefixes)
+            branches = _branches(captioner, prefixes, decoding.guidance)
             if decoding.samples:
                 found = sample(branches, decoding, generator)
             else:
@@ -70,6 +75,12 @@ def write_captions(
         ]
         for image in range(len(paths))
     ]
+
+
+def _branches(captioner: Captioner, prefixes: list[Prefix], guidance: float) -> Branches:
+    if guidance:
+        return GuidedBranches(captioner, prefixes, guidance)
+    return Branches(captioner, prefixes)
 
 
 def beam_search(branches: Branches, decoding: Decoding) -> list[list[list[int]]]:
@@ -140,6 +151,16 @@ def _next_log_probs(branches: Branches, decoding: Decoding) -> Tensor:
     log_probs = branches.log_probs.flatten(0, 1)
     if branches.tokens.shape[2] < decoding.min_tokens:
         log_probs[:, branches.captioner.end_id] = -torch.inf
+    if decoding.no_repeat:
+        _forbid_repeats(branches.tokens.flatten(0, 1), log_probs, decoding.no_repeat)
     for adjust in decoding.adjust:
         log_probs = adjust(branches.tokens.flatten(0, 1), log_probs)
     return log_probs.view_as(branches.log_probs)
+
+
+def _forbid_repeats(tokens: Tensor, log_probs: Tensor, size: int) -> None:
+    """Rule out each token that would complete a run of `size` that its row already holds."""
+    if tokens.shape[1] >= size:
+        runs = tokens.unfold(1, size, 1)  # (rows, runs, size)
+        row, run = torch.where((runs[:, :, :-1] == runs[:, -1:, 1:]).all(dim=2))
+        log_probs[row, runs[row, run, -1]] = -torch.inf
