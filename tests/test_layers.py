@@ -17,6 +17,7 @@ FLOORS = [
     ["training", "metrics"],
     ["toy"],
     ["experiment", "pretraining", "cian", "lesson"],
+    ["describe"],
     ["analysis"],
     ["plots", "cli", "launch"],
 ]
