@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from richcap.cian.narration.saved import SavedNarrator
 from richcap.cian.narration.settings import CaptionSettings
 from richcap.data.images import LOADER_VERSION
 from richcap.files import digest, file_digest, write_json
@@ -24,6 +25,8 @@ from richcap.training.schedule import Schedule
 
 MOST_MERGE_ERROR = 0.1  # as a share of what the adapter changes
 PROBES = 8  # photos that a merge is checked on
+
+Tuning = Run | SavedNarrator | None  # None is the model as it came
 
 
 def tune_narrator(
@@ -63,7 +66,7 @@ def tune_narrator(
     return run
 
 
-def load_narrator(model: str | Path, run: Run | None, precision: str) -> Captioner:
+def load_narrator(model: str | Path, run: Tuning, precision: str) -> Captioner:
     """The model with the run's adapter, merged unless that was found to spoil it."""
     captioner = load_captioner(model, precision)
     if run:

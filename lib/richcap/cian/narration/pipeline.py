@@ -12,6 +12,7 @@ from richcap.cian.narration.length import fit_length, longest_sample, word_limit
 from richcap.cian.narration.material import WATCHED, Material, is_readable
 from richcap.cian.narration.narrator import tune_narrator
 from richcap.cian.narration.reading import Reader
+from richcap.cian.narration.saved import SavedNarrator
 from richcap.cian.narration.sentences import whole_sentences
 from richcap.cian.narration.settings import CaptionSettings
 from richcap.cian.narration.stories import NO_MATCH, NO_PHOTO, NO_TEXT, NOTICES, Case, Story
@@ -31,8 +32,10 @@ VISIBLE_WORDS = 40
 class Pipeline:
     """An archive, and the models that caption its photos. Each is built or loaded when needed."""
 
-    def __init__(self, settings: CaptionSettings) -> None:
-        self.settings, self.archive = settings, settings.load_archive()
+    def __init__(self, settings: CaptionSettings, saved: SavedNarrator | None = None) -> None:
+        self.settings, self.archive, self.saved = settings, settings.load_archive(), saved
+        if saved:  # nothing is tuned, and the archive's captions go unused
+            self.archive = replace(self.archive, examples=[])
         self.material = Material(settings, self.archive)
         self.reader = Reader(settings, self.archive)
         self.writer = Writer(_model(settings.model), settings.precision)
@@ -65,7 +68,7 @@ class Pipeline:
 
     def narrate(self, cases: Sequence[Case], system: System = OURS) -> list[Story]:
         """A story for every case. One with no article to go by gets only what is visible."""
-        problems = list(map(self._problem, cases))
+        problems = list(map(self.problem, cases))
         pairs = list(zip(cases, problems, strict=True))
         told = iter(self._tell([case for case, problem in pairs if not problem], system))
         seen = iter(self._describe([c.path for c, p in pairs if p in (NO_MATCH, NO_TEXT)]))
@@ -106,7 +109,8 @@ class Pipeline:
             )
         return self._narrators[reads]
 
-    def _problem(self, case: Case) -> str:
+    def problem(self, case: Case) -> str:
+        """Why this photo has no story to tell, or "" if it has one."""
         if not is_readable(case.path):
             return NO_PHOTO
         if not case.article:
@@ -148,7 +152,8 @@ class Pipeline:
 
     def _candidates(self, cases: Sequence[Case], system: System) -> list[list[Caption]]:
         """Each photo's beams, best first, and for a consensus its samples too."""
-        settings, search, run = self.settings, self._search(system), self.narrator(system.reads)
+        settings, search = self.settings, self._search(system)
+        run = self.saved or self.narrator(system.reads)
         paths, asked = [case.path for case in cases], self.reader.prompts(cases, system)
         beams = self.writer.write(run, paths, asked, search)
         if not system.consensus:

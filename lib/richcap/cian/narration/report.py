@@ -9,11 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from richcap.cian.narration.settings import CaptionSettings
+from richcap.cian.narration.pipeline import Pipeline
+from richcap.cian.narration.saved import FILE, save_narrator
+from richcap.cian.narration.settings import PRESETS, CaptionSettings
 from richcap.cian.narration.study import Study
 from richcap.cian.scoring import NOT_COMPUTED
 from richcap.metrics import Scores, compare, formulas, intervals
 from richcap.metrics.scores import Score
+from richcap.paths import reference_dir
 from richcap.reference import read_reference, save_reference
 
 WITH_INTERVALS = ("cider", "clip_score", "image_text_score", "unsupported_names", "recall_1")
@@ -85,6 +88,16 @@ def save_as_reference(study: Study) -> None:
         key = [*about, str(rows.index.name)]
         rows = rows.reset_index().assign(**about, **method)
         save_reference(name, rows[[*key, *rows.columns.drop(key)]], key)
+    if about["data"] == "blogs":  # whose terms, unlike OpenEvents', let anyone use the adapter
+        save_reference_narrator(study.pipeline)
+
+
+def save_reference_narrator(pipeline: Pipeline) -> None:
+    """Replace the adapter of notebook 12, if this is SmolVLM tuned on the pipeline's archive."""
+    settings = pipeline.settings
+    is_usual = settings.model == PRESETS["small"]["model"] and not settings.train_data
+    if is_usual and (run := pipeline.narrator("passages")):
+        save_narrator(run, pipeline.material.words, reference_dir() / "adapters" / FILE)
 
 
 def reference_table(data: str) -> pd.DataFrame:

@@ -6,14 +6,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from richcap.cian.narration.memory import remembered
-from richcap.cian.narration.narrator import load_narrator
+from richcap.cian.narration.narrator import Tuning, load_narrator
 from richcap.data.images import LOADER_VERSION
 from richcap.files import file_digest
 from richcap.models.captioner import Captioner
 from richcap.models.decoding import Caption, Decoding, write_captions
 from richcap.models.devices import pick_device, pick_dtype
 from richcap.models.hub import find_model
-from richcap.runs import Run
 
 # Lengths are set in words. This says how many tokens a model's tokenizer makes of one.
 YARDSTICK = (
@@ -42,10 +41,10 @@ class Writer:
         self.model, self.precision = model, precision
         dtype = pick_dtype(pick_device(), precision)
         self.identity = [find_model(model).revision, str(dtype), LOADER_VERSION]
-        self._loaded: dict[Run | None, Captioner] = {}
+        self._loaded: dict[Tuning, Captioner] = {}
 
     def write(
-        self, run: Run | None, paths: Sequence[Path], prompts: Sequence[str], search: Search
+        self, run: Tuning, paths: Sequence[Path], prompts: Sequence[str], search: Search
     ) -> list[list[Caption]]:
         """For each photo its beams, best first, or its samples. `run` holds the adapter, if any."""
 
@@ -70,7 +69,7 @@ class Writer:
             self._loaded.clear()
             gc.collect()  # a captioner and its feature cache refer to each other
 
-    def _captioner(self, run: Run | None) -> Captioner:
+    def _captioner(self, run: Tuning) -> Captioner:
         if run not in self._loaded:
             self.unload()
             self._loaded[run] = load_narrator(self.model, run, self.precision)
