@@ -16,9 +16,9 @@ FLOORS = [
     ["models", "runs", "reference"],
     ["training", "metrics"],
     ["toy"],
-    ["experiment", "pretraining", "cian", "lesson"],
+    ["experiment", "pretraining", "cian", "lesson", "capenrich"],
     ["describe"],
-    ["analysis"],
+    ["study", "analysis"],
     ["plots", "cli", "launch"],
 ]
 FLOOR_OF = {room: number for number, rooms in enumerate(FLOORS) for room in rooms}

@@ -60,6 +60,7 @@ class Settings(PhotoSettings):
     batch_size: Count
     warmup: float = Field(0.05, ge=0, lt=1)
     rank: Count = 16
+    validations: Count = 4  # during a run, after the one at its start
     keep: Literal["last", "recall_1", "cider"] = "last"
 
     beams: Count = Field(3, le=10)

@@ -10,6 +10,7 @@ from richcap.files import write_json
 from richcap.metrics import score_cut_off
 from richcap.models.adapters import add_adapter, load_adapter, save_adapter
 from richcap.models.decoding import Caption, Decoding, write_captions
+from richcap.models.dial import guided
 from richcap.models.loading import load_captioner
 from richcap.processes import from_all, is_main, my_share, say, wait_for_all
 from richcap.runs import Run
@@ -30,7 +31,9 @@ class Builder:
         settings: Settings,
         splits: dict[str, list[Record]],
         scorer: Scorer,
+        guidance: float = 0.0,
     ) -> None:
+        self.decoding = guided(Decoding(settings.beams, settings.max_tokens), guidance)
         self.run, self.settings, self.splits, self.scorer = run, settings, splits, scorer
         self.paths = [record.path for records in splits.values() for record in records]
         room.check_model_fits(model, settings.precision)
@@ -87,8 +90,7 @@ class Builder:
 
     def _caption(self, split: str) -> dict[str, Caption]:
         records = my_share(self.splits[split])
-        decoding = Decoding(self.settings.beams, self.settings.max_tokens)
-        beams = write_captions(self.captioner, [r.path for r in records], decoding=decoding)
+        beams = write_captions(self.captioner, [r.path for r in records], decoding=self.decoding)
         written = from_all([(r.id, found[0]) for r, found in zip(records, beams, strict=True)])
         best = dict(written)
         assert len(written) == len(best) == len(self.splits[split]), "each photo is captioned once"

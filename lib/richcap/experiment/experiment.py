@@ -1,7 +1,8 @@
 """Which run some settings ask for, and whether it has to be built."""
 
 import re
-from dataclasses import asdict
+from copy import copy
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,8 @@ from richcap.training.schedule import Schedule
 class Experiment:
     """The photos and models that the settings name. No weights load until a run must be built."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, says_reuse: bool = True) -> None:
+        self.settings, self.says_reuse = settings, says_reuse
         if settings.start not in ("mle", "pretrained", "paper"):
             open_run(settings.start)  # a wrong folder should fail before any long work
         self.model = model_named(settings.model, settings.is_toy_data)
@@ -41,10 +42,11 @@ class Experiment:
         """The paper's phase 2: the pretrained model, trained with MLE."""
         return self.train_pretrained(mle_loss)
 
-    def train(self, loss: Loss, longest: float = 1.0) -> Run:
+    def train(self, loss: Loss, longest: float = 1.0, guidance: float = 0.0) -> Run:
         """Train with `loss(logits, labels)`, from the run that the `start` setting names.
 
-        With `longest` 0.1, only the longest tenth of the training captions take part.
+        With `longest` 0.1, only the longest tenth of the training captions take part. `guidance`
+        is for the search that writes the run's captions: see models/guidance.py.
         """
         if not 0 < longest <= 1:
             raise ValueError(f"longest is a share above 0 and at most 1, not {longest}")
@@ -56,7 +58,13 @@ class Experiment:
         epochs = settings.further_epochs if start else settings.mle_epochs
         lr = settings.further_lr if start else settings.mle_lr
         schedule = self._schedule(settings.epochs or epochs, settings.lr or lr)
-        return self._run(loss, start, schedule, longest)
+        return self._run(loss, start, schedule, longest, guidance)
+
+    def changed(self, **settings: Any) -> "Experiment":
+        """The same photos and models under, say, another `seed` or `start`."""
+        other = copy(self)
+        other.settings = self.settings.model_copy(update=settings)
+        return other
 
     def untuned(self) -> Run:
         """The pretrained model as it is, captioned and scored like the others."""
@@ -74,35 +82,51 @@ class Experiment:
             lr,
             settings.micro_batch,
             settings.warmup,
+            validations=settings.validations,
             seed=settings.seed,
         )
 
-    def _run(self, loss: Loss, start: Run | None, schedule: Schedule, longest: float = 1) -> Run:
+    def _run(
+        self,
+        loss: Loss,
+        start: Run | None,
+        schedule: Schedule,
+        longest: float = 1.0,
+        guidance: float = 0.0,
+    ) -> Run:
         identity = identify_loss(loss) if schedule.epochs else {"system": "untuned", "lam": None}
-        if start and start.manifest["recipe"]["model"] != self._shared_recipe["model"]:
-            raise ValueError(f"{start.folder} was trained from another model than {self.model}")
-        recipe: dict[str, Any] = self._shared_recipe | {
-            "loss": identity,
-            "start": start and {"run": start.folder.name, "adapter": file_digest(start.adapter)},
-            # How a batch is split up does not change its gradient, so a run that ran out of
-            # memory can resume with a smaller `micro_batch`.
-            "schedule": asdict(schedule) | {"micro_batch": None},
-            "keep": "last" if identity["system"] in ("mle", "untuned") else self.settings.keep,
-        }
-        settings = self.settings.model_dump(mode="json") | {"lam": identity["lam"]}
         name, splits = _name(identity, start), self.splits
-        if longest < 1:
-            name, recipe = f"long_{name.removesuffix('_continued')}", recipe | {"longest": longest}
+        recipe = self._recipe(identity, start, schedule)
+        if longest < 1 or guidance:
+            name = "faithful" if identity["system"] == "mle" else f"faithful_{name}"
+            recipe |= {"faithful": {"longest": longest, "guidance": guidance}}
             splits = splits | {"train": longest_captions(splits["train"], longest)}
+        settings = self.settings.model_dump(mode="json") | {"lam": identity["lam"]}
         with claim_run(self.settings.output_dir, name, recipe, settings) as run:
-            if run.finished:
-                say(f"Reusing the finished run {run.folder.name}.")
-            else:
+            if not run.finished:
                 from richcap.experiment.building import Builder  # transformers is slow to import
 
-                builder = Builder(run, self.model, self.settings, splits, self.scorer)
+                builder = Builder(run, self.model, self.settings, splits, self.scorer, guidance)
                 builder.build(loss, start, schedule, recipe["keep"])
+            elif self.says_reuse:
+                say(f"Reusing the finished run {run.folder.name}.")
         return run
+
+    def _recipe(
+        self, loss: dict[str, Any], start: Run | None, schedule: Schedule
+    ) -> dict[str, Any]:
+        if start and start.manifest["recipe"]["model"] != self._shared_recipe["model"]:
+            raise ValueError(f"{start.folder} was trained from another model than {self.model}")
+        keep = "last" if loss["system"] in ("mle", "untuned") else self.settings.keep
+        # How a batch is split up does not change its gradient, so a run that ran out of memory
+        # can resume with a smaller `micro_batch`. Nor do validations that choose nothing.
+        validations = Schedule.validations if keep == "last" else schedule.validations
+        return self._shared_recipe | {
+            "loss": loss,
+            "start": start and {"run": start.folder.name, "adapter": file_digest(start.adapter)},
+            "schedule": asdict(replace(schedule, micro_batch=None, validations=validations)),
+            "keep": keep,
+        }
 
     @cached_property
     def _shared_recipe(self) -> dict[str, Any]:

@@ -13,7 +13,9 @@ from richcap.runs import Run, open_run
 from richcap.settings import PRESETS, TOY_MODEL
 
 HEADLINE = ["length", "distinct_words", "recall_1", "recall_5", "perplexity", "cider"]
-KEY = ["data", "model", "system", "lam", "seed"]
+KEY = ["data", "model", "system", "lam", "seed", "trained_on"]
+WITH_INTERVALS = [*HEADLINE, "clip_score", "image_text_score", "chair_i", "chair_s"]
+WITH_INTERVALS += ["object_recall", "false_details", "unmentioned_objects"]
 MODEL_LABELS = {PRESETS["small"]["model"]: "smolvlm", PRESETS["paper"]["model"]: "blip2_opt"}
 
 
@@ -56,20 +58,27 @@ def shuffled_cider(run: Run, test: Sequence[Record]) -> float:
 
 def save_as_reference(test: Sequence[Record], *runs: Run) -> None:
     """Write the runs' scores into the committed table, in place of their earlier rows."""
-    rows = [_reference_row(run) | {"cider_shuffled": shuffled_cider(run, test)} for run in runs]
+    if any(run.manifest["settings"]["model"] == TOY_MODEL for run in runs):
+        raise ValueError("The committed table is for real photos, and this is a run of the toy")
+    rows = [
+        table_row(run, scores_of(run)) | {"cider_shuffled": shuffled_cider(run, test)}
+        for run in runs
+    ]
     save_reference("captioning", pd.DataFrame(rows), KEY)
 
 
 def reference_table() -> pd.DataFrame:
-    """The headline scores of the committed runs on real photos."""
-    return read_reference("captioning").reindex(columns=[*KEY, *HEADLINE, "shares_scorer"]).round(3)
+    """The headline scores of the committed runs of MLE, SMILE and the hybrid, at one seed."""
+    table = read_reference("captioning").reindex(columns=[*KEY, *HEADLINE, "shares_scorer"])
+    table = table[table.lam.notna() & (table.seed == 0) & (table.data == table.trained_on)]
+    table = table.sort_values(["model", "lam"], ascending=False, kind="stable")
+    return table.drop(columns=["trained_on", "seed"]).reset_index(drop=True).round(3)
 
 
-def _reference_row(run: Run) -> dict[str, object]:
+def table_row(run: Run, scores: Scores) -> dict[str, object]:
+    """A row in the form of outputs/reference/captioning.csv."""
     manifest = run.manifest
     settings, recipe = manifest["settings"], manifest["recipe"]
-    if settings["model"] == TOY_MODEL:
-        raise ValueError("The committed table is for real photos, and this is a run of the toy")
     system = manifest["name"].split("-")[0]
     if not recipe["start"] and system not in ("mle", "untuned"):
         system += "_from_pretrained"
@@ -80,15 +89,16 @@ def _reference_row(run: Run) -> dict[str, object]:
         model = f"blip2_{phase_one['settings']['preset']}"
         system += "_no_phase_1" if phase_one["name"] == "blip2_untrained" else ""
         shares_scorer = phase_one["recipe"]["models"]["vision"] == recipe["scorers"]["encoder"]
-    data = Path(settings["data"] or "coco").stem
-    key = [data, model, system, recipe["loss"]["lam"], settings["seed"]]
-    bounds = intervals(scores_of(run)).loc[["length", "recall_1", "cider"], ["low", "high"]]
+    data = Path(settings["data"] or ("scenes" if settings["preset"] == "toy" else "coco")).stem
+    key = [data, model, system, recipe["loss"]["lam"], settings["seed"], data]
+    bounds = intervals(scores).filter(WITH_INTERVALS, axis="index")[["low", "high"]]
     return {
         **dict(zip(KEY, key, strict=True)),
-        **run.metrics,
+        **scores.corpus,
         **{f"{name}_{end}": value for (name, end), value in bounds.stack().items()},
-        **{f"{split}_photos": recipe["photos"][split] for split in ("train", "test")},
+        "train_photos": recipe["photos"]["train"],
+        "test_photos": len(scores.ids),
         **{name: recipe["schedule"][name] for name in ("epochs", "lr")},
         "scorer": settings["scorer"],
-        "shares_scorer": shares_scorer,  # the captioner sees through the model that scores it
+        "shares_scorer": shares_scorer,  # the model that scores it has a hand in its captions
     }

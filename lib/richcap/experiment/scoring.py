@@ -31,9 +31,12 @@ class Scorer:
         corpus = self._against_photos(captions, records).corpus
         return {name: corpus[name] for name in ("length", "recall_1", "cider")}
 
-    def test(self, captions: dict[str, str], records: list[Record]) -> Scores:
+    def test(
+        self, captions: dict[str, str], records: list[Record], perplexity: bool = True
+    ) -> Scores:
         scores = self._against_photos(captions, records)
-        scores |= metrics.score_perplexity(captions, self.language_model)
+        if perplexity:
+            scores |= metrics.score_perplexity(captions, self.language_model)
         if self.knows_details:
             truth = {name: scenes.true_details(name) for name in captions}
             scores |= metrics.score_details(captions, truth, scenes.find_details)

@@ -28,7 +28,7 @@ def mix_adapters(captioner: Captioner, plain: Path, rich: Path, richness: float)
 
 
 def guided(decoding: Decoding, guidance: float, richness: float = 1.0) -> Decoding:
-    """The faithful method's search. At richness 0 it is `decoding` itself."""
-    if not richness:
+    """The faithful method's search. With no guidance or no richness it is `decoding` itself."""
+    if not richness * guidance:
         return decoding
     return replace(decoding, guidance=richness * guidance, no_repeat=NO_REPEAT)

@@ -7,7 +7,8 @@ from matplotlib import pyplot as plt
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, GREY = "#CC79A7", "#56B4E9", "#777777"
 PALETTE = [BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY]
-SYSTEM_COLOURS = {"mle": BLUE, "hybrid": GREEN, "smile": RED, "paper": ORANGE, "ours": SKY}
+SYSTEM_COLOURS = {"mle": BLUE, "hybrid": GREEN, "smile": RED, "faithful": PINK, "dial": PINK}
+SYSTEM_COLOURS |= {"paper": ORANGE, "ours": SKY}  # CIAN as published, and with our changes
 
 
 def use_style() -> None:
@@ -18,4 +19,4 @@ def use_style() -> None:
 
 def colour_of(label: str) -> str:
     """The colour of a label that starts with its system's name, such as "hybrid 0.5"."""
-    return SYSTEM_COLOURS.get(label.split()[0].lower(), PINK)
+    return SYSTEM_COLOURS.get(label.split()[0].lower(), GREY)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from richcap.data import Record
 from richcap.data.datasets import training_text
-from richcap.models.captioner import Captioner
+from richcap.models.captioner import Captioner, Prefix
 from richcap.training.fast_loss import Loss, loss_from_hidden
 from richcap.training.packing import pack
 
@@ -40,11 +40,13 @@ class CaptionObjective(nn.Module):
     def expect(self, batch: Sequence[Example]) -> None:
         self.captioner.features.expect([example.path for example in batch])
 
+    def prefixes(self, batch: Sequence[Example]) -> list[Prefix]:
+        return self.captioner.prefixes([e.path for e in batch], [e.prompt for e in batch])
+
     def forward(self, batch: Sequence[Example]) -> Tensor:
         captioner = self.captioner
         with captioner.autocast():
-            prefixes = captioner.prefixes([e.path for e in batch], [e.prompt for e in batch])
-            packed = pack(captioner, prefixes, [self._token_ids(example) for example in batch])
+            packed = pack(captioner, self.prefixes(batch), [*map(self._token_ids, batch)])
             hidden = captioner.read(packed.embeddings, packed.positions, packed.visible)
             # Back to one caption a row, which is how a loss knows each caption's own tokens.
             hidden = hidden.flatten(0, 1).index_select(0, packed.predicted_at.flatten())
