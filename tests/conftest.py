@@ -53,3 +53,29 @@ def captioner(request, tiny_folder):
         if "lora_B" in name:
             weight.data.normal_(std=0.1)
     return captioner
+
+
+@pytest.fixture
+def data(tmp_path):
+    """A folder of nine captioned photos."""
+    from richcap.data import write_csv
+    from support.tiny_models import save_noise_photos
+
+    paths = save_noise_photos(tmp_path / "my photos", 9)
+    splits = ["train"] * 4 + ["val"] * 2 + ["test"] * 3
+    rows = [
+        [path.name, f"{start} Photo {path.stem}.", split]
+        for path, split in zip(paths, splits, strict=True)
+        for start in ("A", "<script>$x$ the")
+    ]
+    write_csv(paths[0].with_name("metadata.csv"), ["file_name", "text", "split"], rows)
+    return paths[0].parent
+
+
+@pytest.fixture
+def tiny_settings(tiny_folder, data, tmp_path):
+    """Parameters for whole experiments that take a second, on small random models."""
+    given = {"preset": "small", "data": data, "output_dir": tmp_path / "runs", "beams": 2}
+    models = {"model": "smolvlm", "scorer": "siglip", "language_model": "gpt2"}
+    given |= {name: str(tiny_folder(kind)) for name, kind in models.items()}
+    return given | {"batch_size": 2, "max_tokens": 4, "rank": 2, "precision": "float32"}

@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 from PIL import Image
 
-from richcap.data import read_results, write_csv
+from richcap.data import read_results
 from richcap.data.datasets import training_text
 from richcap.experiment import Experiment, building, report
 from richcap.losses import hybrid_loss, mle_loss, smile_loss
@@ -16,32 +16,11 @@ from richcap.plots.curves import training_curves
 from richcap.plots.gallery import caption_gallery
 from richcap.runs import claim_run, open_run
 from richcap.settings import Settings
-from support.tiny_models import save_noise_photos
 
 
 @pytest.fixture
-def data(tmp_path):
-    paths = save_noise_photos(tmp_path / "my photos", 9)
-    splits = ["train"] * 4 + ["val"] * 2 + ["test"] * 3
-    rows = [
-        [path.name, f"{start} Photo {path.stem}.", split]
-        for path, split in zip(paths, splits, strict=True)
-        for start in ("A", "<script>$x$ the")
-    ]
-    write_csv(paths[0].with_name("metadata.csv"), ["file_name", "text", "split"], rows)
-    return paths[0].parent
-
-
-@pytest.fixture
-def experiment(tiny_folder, data, tmp_path):
-    def build(**changes):
-        given = {"preset": "small", "data": data, "output_dir": tmp_path / "runs", "beams": 2}
-        models = {"model": "smolvlm", "scorer": "siglip", "language_model": "gpt2"}
-        given |= {name: str(tiny_folder(kind)) for name, kind in models.items()}
-        given |= {"batch_size": 2, "max_tokens": 4, "rank": 2, "precision": "float32"}
-        return Experiment(Settings.create(**given | changes))
-
-    return build
+def experiment(tiny_settings):
+    return lambda **changes: Experiment(Settings.create(**tiny_settings | changes))
 
 
 def files_of(run):
@@ -196,3 +175,13 @@ def test_of_several_claims_on_one_run_one_builds_it(tmp_path):
 def test_training_text_is_lower_case_without_sentence_marks():
     assert training_text('A man \'s "Big" dog , 2.5 ft tall .') == "a man's big dog, 2.5 ft tall"
     assert len(training_text("word " * 50).split()) == 30
+
+
+def test_validating_less_often_changes_neither_the_weights_nor_the_run(experiment, tmp_path):
+    often = experiment().mle()
+    seldom = experiment(validations=1, output_dir=tmp_path / "other").mle()
+    assert often.folder.name == seldom.folder.name
+    assert often.adapter.read_bytes() == seldom.adapter.read_bytes()
+    assert len([row for row in seldom.history if "cider" in row]) == 2
+    choosing = [experiment(keep="cider", validations=n).train(smile_loss) for n in (1, 2)]
+    assert choosing[0] != choosing[1]

@@ -84,7 +84,7 @@ def with_intervals(rows: pd.DataFrame, scores: Iterable[str]) -> pd.DataFrame:
     for name in (name for name in scores if name in rows):
         digits = {"length": 1, "perplexity": 1, "distinct_words": 0}.get(name, 3)
         ends = rows.reindex(columns=[name, f"{name}_low", f"{name}_high"]).to_numpy()
-        shown[name] = [_with_interval(*values, digits=digits) for values in ends]
+        shown[name] = [_with_interval(value, low, high, digits) for value, low, high in ends]
     return pd.DataFrame(shown, index=rows.index)
 
 
