@@ -18,7 +18,8 @@ FLOORS = [
     ["toy"],
     ["experiment", "pretraining", "cian", "lesson", "capenrich"],
     ["describe"],
-    ["study", "analysis"],
+    ["study"],
+    ["analysis"],
     ["plots", "cli", "launch"],
 ]
 FLOOR_OF = {room: number for number, rooms in enumerate(FLOORS) for room in rooms}

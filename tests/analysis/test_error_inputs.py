@@ -10,8 +10,9 @@ import pytest
 from PIL import Image
 
 from richcap import reference
-from richcap.analysis import counts, inputs, read_system
+from richcap.analysis import counts, folders, inputs, read_system
 from richcap.analysis.settings import AnalysisSettings
+from richcap.describe import Captioned, Captions
 from richcap.files import write_json
 from richcap.metrics import Scores, score_cut_off
 from richcap.metrics.scores import Score
@@ -85,6 +86,19 @@ def test_own_photos_go_by_path_name_or_stem(tmp_path):
     assert paths("a", "b.png", "trip/c.png") == [tmp_path / name for name in names[:3]]
     with pytest.raises(ValueError, match="No photo goes by these ids: c.png"):
         paths("c.png")
+
+
+def test_own_photos_are_captioned_and_an_unreadable_one_is_left_out(tmp_path, monkeypatch, capsys):
+    Image.new("RGB", (8, 8)).save(tmp_path / "good.jpg")
+    (tmp_path / "bad.jpg").write_text("no photo")
+    good = Captioned("good.jpg", tmp_path / "good.jpg", "a dog runs", cut_off=True)
+    written = Captions([Captioned("bad.jpg", tmp_path / "bad.jpg", skipped="no image"), good])
+    monkeypatch.setattr(folders, "caption_systems", lambda _: {"mle": written})
+    here = inputs.without_references(AnalysisSettings.create(photos=tmp_path), None)
+    assert here.verdicts["mle"]["good.jpg"].kinds == ["cut off"]
+    saved = folders.analyse_folder(tmp_path, {"mle": read_system(written.save(tmp_path / "a.csv"))})
+    assert [photo.id for photo in here.photos + saved.photos] == ["good.jpg"] * 2
+    assert capsys.readouterr().out.count("cannot be read: bad.jpg") == 2
 
 
 @pytest.mark.parametrize(

@@ -7,21 +7,21 @@ from richcap.analysis import counts
 from richcap.analysis.descriptions import analyse_captions, analyse_scenes, analyse_unreferenced
 from richcap.analysis.events import analyse_events, read_event_system
 from richcap.analysis.findings import Analysis, System
+from richcap.analysis.folders import analyse_folder
 from richcap.analysis.settings import AnalysisSettings
 from richcap.analysis.systems import read_system, shared_ids, system_name
 from richcap.cian.narration.settings import CaptionSettings
-from richcap.data import list_images, read_objects
+from richcap.data import read_objects
 from richcap.data.datasets import load_records
-from richcap.data.ids import text_id
 from richcap.files import digest
 from richcap.runs import Run
-from richcap.settings import Settings
+from richcap.study.settings import StudySettings
 
 
 def with_references(settings: AnalysisSettings) -> Analysis | None:
     if not (settings.is_tour or settings.data or settings.results):
         return None
-    training = Settings.create(data=settings.data, **settings.shared)
+    training = StudySettings.create(data=settings.data, **settings.shared)
     systems = _read(settings.results or _folders(_trained(training)))
     records = load_records(training.preset, training.data, training.counts)
     if training.is_toy_data:
@@ -33,8 +33,7 @@ def with_references(settings: AnalysisSettings) -> Analysis | None:
 def without_references(settings: AnalysisSettings, described: Analysis | None) -> Analysis | None:
     """The caller's own photos or, in a tour, those of `described` with their references hidden."""
     if settings.photos:
-        systems = _read(settings.photo_results) or _captioned_here(settings.photos)
-        return analyse_unreferenced(systems, _photos_by_id(settings.photos))
+        return analyse_folder(settings.photos, _read(settings.photo_results))
     if not (settings.is_tour and described):
         return None
     paths = {photo.id: photo.path for photo in described.photos}
@@ -75,12 +74,12 @@ def save_as_reference(
             counts.save_as_reference(analysis, data.stem)
 
 
-def _trained(settings: Settings) -> list[Run]:
-    from richcap.experiment import Experiment
-    from richcap.losses import smile_loss
+def _trained(settings: StudySettings) -> list[Run]:
+    from richcap.study.study import Study  # torch is slow to import
+    from richcap.study.systems import faithful
 
-    experiment = Experiment(settings)
-    return [experiment.mle(), experiment.train(smile_loss)]
+    study = Study(settings)
+    return [study.at(1), study.at(0), faithful(study).base]  # MLE, SMILE and ours
 
 
 def _narrated(settings: CaptionSettings) -> list[Run]:
@@ -97,25 +96,9 @@ def _narrated(settings: CaptionSettings) -> list[Run]:
     return list(study.runs.values())
 
 
-def _captioned_here(folder: Path) -> dict[str, System]:
-    raise ValueError(f"Give the captions of {folder} as `photo_results`")
-
-
 def _folders(runs: Sequence[Run]) -> dict[str, Path]:
     return {system_name(run.folder): run.folder for run in runs}
 
 
 def _read(paths: Mapping[str, Path]) -> dict[str, System]:
     return {name: read_system(path) for name, path in paths.items()}
-
-
-def _photos_by_id(folder: Path) -> dict[str, Path]:
-    """A photo goes by its path or, where no other shares it, by its name or its stem."""
-    owners: dict[str, set[Path]] = {}
-    images = list_images(folder)
-    for path in images:
-        for name in (path.name, path.stem, str(path), str(path.relative_to(folder.parent))):
-            owners.setdefault(text_id(name), set()).add(path)
-    exact = {text_id(path.relative_to(folder).as_posix()): path for path in images}
-    short = {name: paths.pop() for name, paths in owners.items() if len(paths) == 1}
-    return exact | short | exact  # listed first, for messages, and never overruled
