@@ -1,5 +1,6 @@
 """From a hub name or a folder to the right kind of captioner."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import transformers
@@ -11,6 +12,14 @@ from richcap.models.chat import ChatCaptioner, QwenCaptioner
 from richcap.models.devices import pick_device, pick_dtype
 from richcap.models.hub import find_model, load_weights, quietly
 
+# By the `model_type` in a model's config.json. docs/adding_a_model.md adds one.
+KINDS: dict[str, Callable[..., Captioner]] = {
+    "blip-2": Blip2Captioner,
+    "idefics3": ChatCaptioner,
+    "smolvlm": ChatCaptioner,
+    "qwen2_5_vl": QwenCaptioner,
+}
+
 
 def load_captioner(name: str | Path, precision: str = "auto") -> Captioner:
     """The model with all its weights frozen, on the best device there is."""
@@ -19,7 +28,8 @@ def load_captioner(name: str | Path, precision: str = "auto") -> Captioner:
         return bridge.load_bridge(files, precision)
     with quietly(files):
         config = transformers.AutoConfig.from_pretrained(files.folder)
-        kind = _kind(config.model_type)
+        if config.model_type not in KINDS:
+            raise ValueError(f"it is a {config.model_type} model, not one of {', '.join(KINDS)}")
         processor = transformers.AutoProcessor.from_pretrained(files.folder)
     model = load_weights(
         transformers.AutoModelForImageTextToText,
@@ -27,14 +37,5 @@ def load_captioner(name: str | Path, precision: str = "auto") -> Captioner:
         dtype=pick_dtype(device, precision),
         attn_implementation=attention.NAME,
     )
+    kind = KINDS[config.model_type]
     return kind(model.to(device).requires_grad_(False), processor, files).eval()
-
-
-def _kind(model_type: str) -> type[Blip2Captioner | ChatCaptioner]:
-    if model_type == "blip-2":
-        return Blip2Captioner
-    if model_type in ("idefics3", "smolvlm"):
-        return ChatCaptioner
-    if model_type == "qwen2_5_vl":
-        return QwenCaptioner
-    raise ValueError(f"it is a {model_type} model, not a BLIP-2, SmolVLM or Qwen2.5-VL")
