@@ -90,6 +90,14 @@ def test_each_voice_is_its_adapter_with_its_search(model, reference, photos):
     assert own.texts == expected("run/adapter", plain)
 
 
+def test_a_faithful_run_keeps_its_guidance(reference, tmp_path):
+    manifest = Run(reference / "run").manifest
+    manifest["recipe"]["faithful"] = {"longest": 0.1, "guidance": 0.3}
+    fill(tmp_path, {"manifest.json": manifest, "metrics.json": {}, "adapter.safetensors": ""})
+    assert voices.run_voice(tmp_path).decoding.guidance == 0.3
+    assert voices.run_voice(reference / "run").decoding == Decoding(**SEARCH)
+
+
 def test_a_folder_as_people_have_them(tmp_path, capsys):
     files = {"day1/IMG.JPG": None, "day2/IMG.JPG": None, "._a.jpg": "junk", "clip.MOV": "film"}
     files |= {"empty.png": b"", "zz_half.jpg": jpeg("half", (640, 480))[:3000], "=1+1.jpg": None}

@@ -62,7 +62,9 @@ def run_voice(folder: Path) -> Voice:
             "photos with `-p preset small`."
         )
     load = partial(load_adapter, path=run.adapter)
-    return Voice(run.folder.name, settings["model"], load, Decoding(**recipe["decoding"]))
+    guidance = recipe.get("faithful", {}).get("guidance", 0.0)
+    decoding = guided(Decoding(**recipe["decoding"]), guidance)
+    return Voice(run.folder.name, settings["model"], load, decoding)
 
 
 def speak(
