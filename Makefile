@@ -21,7 +21,7 @@ test: lint  ## needs no GPU, Java or data
 test-quick: $(READY)  ## leaves out the notebooks, and downloads nothing
 	$(BIN)/pytest -m "not slow and not notebook"
 
-test-slow: $(READY)  ## needs Java 11, Maven and, in RICHCAP_TEST_DATA, real data
+test-slow: $(READY)  ## needs Java 11, Maven, Chromium and, in RICHCAP_TEST_DATA, real data
 	$(BIN)/pytest -m slow
 
 bench: $(READY)  ## ONLY=training runs one; SAVE=1 updates outputs/reference/benchmarks.csv

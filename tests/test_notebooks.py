@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -14,6 +15,9 @@ import pytest
 from richcap.experiment import Experiment
 from richcap.losses import hybrid_loss
 from richcap.settings import Settings
+from richcap.study.settings import StudySettings
+from richcap.study.study import Study
+from richcap.study.systems import faithful
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 NOTEBOOKS = sorted(path.name for path in FOLDER.glob("*.ipynb") if path.name[0].isdigit())
@@ -54,6 +58,8 @@ def test_a_notebook_runs_cleanly(name, output_dir, tmp_path):
     command = [sys.executable, "-m", "papermill", FOLDER / name, tmp_path / name]
     if 'output_dir = \\"' in (FOLDER / name).read_text(encoding="utf-8"):
         command += ["-p", "output_dir", output_dir]
+    if name.startswith(("05", "06")):  # the whole sweep would add minutes, and no code
+        command += ["-p", "lams", "0.5", "-p", "tuning_photos", "50"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     outputs = outputs_of(tmp_path / name)
@@ -91,9 +97,19 @@ def test_on_the_toy_captions_lengthen_as_lam_falls_and_smile_invents(seed, outpu
     assert smile["false_details"] > max(mle["false_details"], one["false_details"])
 
 
+@pytest.mark.notebook
+def test_on_the_toy_our_method_says_more_than_mle_and_invents_far_less_than_the_hybrid(output_dir):
+    study = Study(StudySettings.create(output_dir=output_dir))
+    mle, half, ours = study.at(1).metrics, study.at(0.5).metrics, faithful(study).base.metrics
+    assert ours["length"] >= 1.5 * mle["length"] and ours["recall_1"] > mle["recall_1"] + 0.08
+    assert ours["false_details"] < 0.7 * half["false_details"]
+
+
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_a_committed_notebook_has_clean_outputs(name):
     outputs = outputs_of(FOLDER / name)
     assert outputs and (FOLDER / name).stat().st_size < 1.5e6
     assert not [o for o in outputs if o["output_type"] == "error" or o.get("name") == "stderr"]
+    shown = json.dumps([{**o, "data": o.get("data", {}).get("text/plain")} for o in outputs])
+    assert not re.search(r"(?<![\w.])/(home|root|tmp|opt|work|Users)/| left\\n|Warning", shown)
     assert "injected-parameters" not in (FOLDER / name).read_text(encoding="utf-8")

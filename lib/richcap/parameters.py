@@ -8,9 +8,17 @@ import difflib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
 
-from richcap.paths import outputs_dir
+from richcap.paths import located, outputs_dir
 
 
 class ParameterError(ValueError):
@@ -24,7 +32,14 @@ def as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value  # papermill reads `2024` as a number
 
 
+def _existing(path: Path) -> Path:
+    if not located(path).exists():
+        raise ValueError(f"{path} does not exist")
+    return located(path)
+
+
 Folder = Annotated[Path, BeforeValidator(as_text)]
+Existing = Annotated[Folder, AfterValidator(_existing)]  # a file or folder, made absolute
 
 
 class Parameters(BaseModel):
@@ -33,21 +48,14 @@ class Parameters(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     preset: Literal["toy", "small", "paper"] = "toy"
-    data: Folder | None = None
+    data: Existing | None = None
     seed: int = Field(0, ge=0, lt=2**31)
     output_dir: Folder = Field(default_factory=outputs_dir)
 
-    @field_validator("data", "output_dir")
+    @field_validator("output_dir")
     @classmethod
-    def _from_the_callers_folder(cls, path: Path | None) -> Path | None:
-        return path and path.expanduser().absolute()
-
-    @field_validator("data")
-    @classmethod
-    def _exists(cls, path: Path | None) -> Path | None:
-        if path and not path.exists():
-            raise ValueError(f"{path} does not exist")
-        return path
+    def _from_the_callers_folder(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
 
     @classmethod
     def preset_values(cls, preset: str) -> dict[str, Any]:

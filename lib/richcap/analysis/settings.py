@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from richcap.analysis.systems import system_name
-from richcap.parameters import Folder, Parameters
+from richcap.parameters import Existing, Parameters
 from richcap.paths import located
 
 MOST_SYSTEMS = 12
@@ -43,22 +43,15 @@ class AnalysisSettings(Parameters):
     """docs/error_analysis.md explains each one."""
 
     results: Systems = {}
-    objects: Folder | None = None
-    synonyms: Folder | None = None
-    photos: Folder | None = None
+    objects: Existing | None = None
+    synonyms: Existing | None = None
+    photos: Existing | None = None
     photo_results: Systems = {}
-    archive: Folder | None = None
+    archive: Existing | None = None
     event_results: Systems = {}
     shown: int = Field(4, ge=1, le=100)
     report_photos: int = Field(500, ge=1)
     reference: bool = False
-
-    @field_validator("objects", "synonyms", "photos", "archive")
-    @classmethod
-    def _existing_path(cls, path: Path | None) -> Path | None:
-        if path and not located(path).exists():
-            raise ValueError(f"{path} does not exist")
-        return path and located(path)
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:

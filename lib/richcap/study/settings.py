@@ -1,11 +1,10 @@
 """The settings of notebooks 05 and 06, and what each preset fills in."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from richcap.parameters import Folder
+from richcap.parameters import Existing
 from richcap.settings import PRESETS, Count, Rate, Settings
 
 LAMS = (1, 0.75, 0.5, 0.25, 0.1, 0.05, 0.02, 0.01, 0)  # the paper's, with 0.02 and 0.01
@@ -31,9 +30,9 @@ class StudySettings(Settings):
     tuning_photos: Count
     java_scores: JavaScores = ()
 
-    object_photos: Folder | None = None
-    objects: Folder | None = None
-    synonyms: Folder | None = None
+    object_photos: Existing | None = None
+    objects: Existing | None = None
+    synonyms: Existing | None = None
 
     prompt_lr: Rate = 1e-2
     longest: Rate
@@ -45,13 +44,6 @@ class StudySettings(Settings):
         if not any(0 < lam < 1 for lam in lams):
             raise ValueError("the sweep needs at least one lam between 0 and 1")
         return tuple(sorted({1.0, *lams, 0.0}, reverse=True))
-
-    @field_validator("object_photos", "objects", "synonyms")
-    @classmethod
-    def _existing_path(cls, path: Path | None) -> Path | None:
-        if path and not path.expanduser().exists():
-            raise ValueError(f"{path} does not exist")
-        return path and path.expanduser().absolute()
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -67,7 +59,7 @@ class StudySettings(Settings):
 
 
 STUDY_PRESETS: dict[str, dict[str, Any]] = {
-    "toy": {"tuning_photos": 150, "longest": 0.2, "guidance": 2.0},
+    "toy": {"tuning_photos": 150, "longest": 0.5, "guidance": 1.0},
     "small": {"tuning_photos": 300, "longest": 0.04, "guidance": 0.25},
     "paper": {"tuning_photos": 5000, "longest": 0.04, "guidance": 0.25, "validations": 4},
 }

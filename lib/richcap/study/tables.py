@@ -54,9 +54,8 @@ def tidy(results: Iterable[Result]) -> pd.DataFrame:
 
 
 def captions_of(results: Iterable[Result]) -> dict[str, dict[str, str]]:
-    """Each system's test captions, under its label."""
-    tested = (result for result in results if result.photos.role == "test")
-    return {label_of(r.system.name, r.system.lam): r.run.captions for r in tested}
+    """Each system's captions, under its label."""
+    return {label_of(r.system.name, r.system.lam): r.run.captions for r in results}
 
 
 def committed(name: str = "captioning") -> pd.DataFrame:

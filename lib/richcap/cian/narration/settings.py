@@ -1,12 +1,11 @@
 """The settings of notebook 10, and what each preset fills in."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from richcap.cian.settings import CianSettings
-from richcap.parameters import Folder
+from richcap.parameters import Existing
 from richcap.settings import ALL, TOY_MODEL, Count, Name, Rate
 
 BART = "facebook/bart-large-cnn"
@@ -27,8 +26,8 @@ class CaptionSettings(CianSettings):
 
     top_k: int = Field(1, ge=1, le=200)  # the paper's retrieval is best with no re-ranking
 
-    train_data: Folder | None = None  # another archive to learn from; all of `data` is then test
-    style_captions: Folder | None = None  # captions for the lexicon and the length
+    train_data: Existing | None = None  # another archive to learn from; all of `data` is then test
+    style_captions: Existing | None = None  # captions for the lexicon and the length
     train_photos: Count = ALL
     test_photos: Count = ALL
     split: Literal["val", "test"] = "test"
@@ -57,13 +56,6 @@ class CaptionSettings(CianSettings):
     temperature: float = Field(0.7, gt=0, le=2)
 
     reference: bool = False
-
-    @field_validator("train_data", "style_captions")
-    @classmethod
-    def _existing_path(cls, path: Path | None) -> Path | None:
-        if path and not path.expanduser().exists():
-            raise ValueError(f"{path} does not exist")
-        return path and path.expanduser().absolute()
 
     @model_validator(mode="after")
     def _toy_stays_a_toy(self) -> Self:
