@@ -17,8 +17,7 @@ FLOORS = [
     ["training", "metrics"],
     ["toy"],
     ["experiment", "pretraining", "cian", "lesson", "capenrich"],
-    ["describe"],
-    ["study"],
+    ["describe", "study"],
     ["analysis"],
     ["plots", "cli", "launch"],
 ]

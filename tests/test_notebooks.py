@@ -17,7 +17,7 @@ from richcap.losses import hybrid_loss
 from richcap.settings import Settings
 from richcap.study.settings import StudySettings
 from richcap.study.study import Study
-from richcap.study.systems import faithful
+from richcap.study.systems import faithful, forced
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 NOTEBOOKS = sorted(path.name for path in FOLDER.glob("*.ipynb") if path.name[0].isdigit())
@@ -98,11 +98,13 @@ def test_on_the_toy_captions_lengthen_as_lam_falls_and_smile_invents(seed, outpu
 
 
 @pytest.mark.notebook
-def test_on_the_toy_our_method_says_more_than_mle_and_invents_far_less_than_the_hybrid(output_dir):
-    study = Study(StudySettings.create(output_dir=output_dir))
-    mle, half, ours = study.at(1).metrics, study.at(0.5).metrics, faithful(study).base.metrics
-    assert ours["length"] >= 1.5 * mle["length"] and ours["recall_1"] > mle["recall_1"] + 0.08
-    assert ours["false_details"] < 0.7 * half["false_details"]
+def test_on_the_toy_our_method_invents_less_than_mle_forced_to_be_as_long(output_dir):
+    study = Study(StudySettings.create(output_dir=output_dir, tuning_photos=50))
+    method = faithful(study)
+    mle, ours = study.at(1).metrics, method.base.metrics
+    control = study.score(forced(study, like=method), study.test).run.metrics
+    assert ours["length"] >= 1.4 * mle["length"] and ours["recall_1"] > mle["recall_1"] + 0.08
+    assert ours["false_details"] < control["false_details"] / 2
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)

@@ -50,6 +50,11 @@ class Run:
         return self.manifest["name"].replace("-", " ", 1)
 
     @property
+    def guidance(self) -> float:
+        """Of the search that wrote its captions: see models/guidance.py."""
+        return self.manifest["recipe"].get("faithful", {}).get("guidance", 0.0)
+
+    @property
     def metrics(self) -> dict[str, float]:
         return read_json(self.folder / "metrics.json")
 

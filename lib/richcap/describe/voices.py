@@ -62,8 +62,7 @@ def run_voice(folder: Path) -> Voice:
             "photos with `-p preset small`."
         )
     load = partial(load_adapter, path=run.adapter)
-    guidance = recipe.get("faithful", {}).get("guidance", 0.0)
-    decoding = guided(Decoding(**recipe["decoding"]), guidance)
+    decoding = guided(Decoding(**recipe["decoding"]), run.guidance)
     return Voice(run.folder.name, settings["model"], load, decoding)
 
 

@@ -74,18 +74,21 @@ def _draw_systems(axis: Any, rows: pd.DataFrame, x: str, y: str) -> None:
     hybrids = rows[rows.index.str.startswith("hybrid")].sort_values("lam", ascending=False)
     dial = sorted(label for label in rows.index if label.startswith("dial"))
     for between, end, colour, label in [
-        (list(hybrids.index), "SMILE", GREEN, "hybrid, as lam falls"),
+        (list(hybrids.index), "SMILE", GREEN, "hybrid, with its lam"),
         (dial, "faithful", PINK, "the richness dial"),
     ]:
         if between and end in rows.index:
             line = rows.loc[["MLE", *between, end]]
             axis.plot(line[x], line[y], ".-", color=colour, label=label)
-    spare = cycle("XphdH8")
+    for _, row in hybrids.iterrows():
+        place = {"xytext": (4, -11), "textcoords": "offset points"}
+        axis.annotate(f"{row.lam:g}", (row[x], row[y]), color=GREEN, fontsize=8, **place)
+    spare = cycle("phdH8")
     for label, row in rows[~on_a_line].iterrows():
         colour = colour_of(str(label))
         if colour != GREY:
             axis.plot([row[f"{x}_low"], row[f"{x}_high"]], [row[y]] * 2, color=colour, linewidth=1)
             axis.plot([row[x]] * 2, [row[f"{y}_low"], row[f"{y}_high"]], color=colour, linewidth=1)
-        marker = MARKERS.get(str(label)) or next(spare)
+        marker = "X" if str(label).startswith("forced") else MARKERS.get(str(label)) or next(spare)
         size = 260 if marker == "*" else 80
         axis.scatter(row[x], row[y], size, colour, marker=marker, label=label, zorder=3)

@@ -57,7 +57,7 @@ def export_adapters(folder: Path, study: Study, faithful: System) -> None:
         ):
             halves = {key: file.get_tensor(key).half() for key in file.keys()}  # noqa: SIM118
             save_file(halves, scratch, file.metadata())
-            if study.settings.reference and scratch.stat().st_size > MOST_BYTES:
+            if scratch.stat().st_size > MOST_BYTES:
                 raise ValueError(f"{run.folder.name}'s adapter is over 8 MB, too large to commit")
     search = study.settings.model_dump(include={"model", "guidance", "beams", "max_tokens"})
     write_json(folder / "dial.json", search)

@@ -28,6 +28,7 @@ class StudySettings(Settings):
     seeds: Count = Field(1, le=20)
     validations: Count = 1
     tuning_photos: Count
+    ablations: bool = True
     java_scores: JavaScores = ()
 
     object_photos: Existing | None = None
@@ -60,6 +61,6 @@ class StudySettings(Settings):
 
 STUDY_PRESETS: dict[str, dict[str, Any]] = {
     "toy": {"tuning_photos": 150, "longest": 0.5, "guidance": 1.0},
-    "small": {"tuning_photos": 300, "longest": 0.04, "guidance": 0.25},
+    "small": {"tuning_photos": 200, "longest": 0.04, "guidance": 0.25},
     "paper": {"tuning_photos": 5000, "longest": 0.04, "guidance": 0.25, "validations": 4},
 }

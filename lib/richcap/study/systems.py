@@ -20,10 +20,9 @@ CALIBRATION_PHOTOS = 50
 def trained(study: Study, run: Run) -> System:
     """A run's own weights and search."""
     name, recipe = run.manifest["name"].split("-")[0], run.manifest["recipe"]
-    guidance = recipe.get("faithful", {}).get("guidance", 0.0)
 
     def write(photos: Photos) -> Written:
-        return _write(study, loaded(study, run), photos.records, guidance)
+        return _write(study, loaded(study, run), photos.records, run.guidance)
 
     return System(name, run, write, lam=None if "faithful" in recipe else recipe["loss"]["lam"])
 
@@ -51,8 +50,7 @@ def mixed(study: Study, name: str, rich: Run, richness: float, guidance: float =
 
 def dial(study: Study, rich: System, richness: float) -> System:
     """The richness dial, which turns up the faithful weights and their guidance together."""
-    guidance = richness * rich.base.manifest["recipe"]["faithful"]["guidance"]
-    return mixed(study, f"dial_{richness:g}", rich.base, richness, guidance)
+    return mixed(study, f"dial_{richness:g}", rich.base, richness, richness * rich.base.guidance)
 
 
 def guided_mle(study: Study, guidance: float) -> System:
