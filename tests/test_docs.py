@@ -9,6 +9,7 @@ import pytest
 from richcap.data import list_images
 from richcap.models import encoders, loading
 from richcap.models.decoding import Decoding, write_captions
+from richcap.settings import PRESETS
 from support import manual, stand_ins
 from support.manual import CHECKOUT
 from support.plain import library_caption
@@ -44,6 +45,8 @@ def project(hub, tmp_path, monkeypatch):
     for download in ("download_coco", "download_coco_subset"):  # tests/data has a server for them
         monkeypatch.setattr(f"richcap.data.{download}", lambda *_, **__: tmp_path / "coco")
     # With a token for each byte, lengths in words would take hundreds of steps.
+    for preset in ("small", "paper"):
+        monkeypatch.setitem(PRESETS[preset], "max_tokens", 6)
     monkeypatch.setattr("richcap.cian.narration.writer.YARDSTICK", "a " * 9 + "a")
     stand_ins.save_adapters(reference / "adapters", "HuggingFaceTB/SmolVLM-256M-Instruct")
     return tmp_path

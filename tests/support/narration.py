@@ -35,12 +35,12 @@ def save_tiny_bart(folder, positions=64):
     return folder
 
 
-def save_miniature(folder):
+def save_miniature(folder, seed=0):
     """Eight captioned articles. The queries: an ordinary one, then one for each kind of trouble."""
     articles, pictures, rows = {}, {}, []
     for n in range(8):
         colour = COLOURS[n % len(COLOURS)]
-        pictures[f"i{n}"] = picture(n, colour=colour)
+        pictures[f"i{n}"] = picture(seed + n, colour=colour)
         articles[f"a{n}"] = {
             "title": f"Fair {n}",
             "images": [f"i{n}"],

@@ -36,6 +36,12 @@ def tagger():
     return bert(transformers.BertForTokenClassification, id2label={0: "O", 1: "B-PER"})
 
 
+def llama():
+    _, tokenizer = tiny_models.gpt2()
+    config = transformers.LlamaConfig(**LAYERS, **WIDE, vocab_size=len(tokenizer))
+    return transformers.LlamaForCausalLM(config), tokenizer
+
+
 def llava():
     tokenizer = byte_tokenizer(["<image>", "</s>"])
     images = transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
@@ -58,7 +64,7 @@ MODELS = {
     "Qwen/Qwen2.5-VL-3B-Instruct": tiny_models.qwen,
     "google/siglip-base-patch16-224": tiny_models.siglip,
     "openai-community/gpt2": tiny_models.gpt2,
-    "HuggingFaceTB/SmolLM2-135M": tiny_models.gpt2,
+    "HuggingFaceTB/SmolLM2-135M": llama,
     "facebook/dinov2-small": dinov2,
     "sentence-transformers/all-MiniLM-L6-v2": bert,
     "dslim/bert-base-NER": tagger,
@@ -98,7 +104,7 @@ def save_files(root):
     (root / "coco" / "chair_synonyms.txt").write_text("dog, puppy\nsports ball, ball\n")
 
     annotations = [{"image_id": n, "caption": text} for n in (1, 2) for text in captions]
-    images = [{"id": n, "file_name": f"{n}.jpg"} for n in (1, 2)]
+    images = [{"id": n, "file_name": f"coco/{n}.jpg"} for n in (1, 2)]
     files = {"references": {"images": images, "annotations": annotations}}
     files["objects"] = {"1": ["dog"], "2": ["dog", "bench"]}
     for name in ("results", "baseline", "old", "new"):
@@ -109,8 +115,9 @@ def save_files(root):
     features["imgids"].append("COCO_val2014_000000000043")
     (root / "test_imgs_feats_3w.pkl").write_bytes(pickle.dumps(features))
 
-    for name in ("my_archive", "blogs", "openevents", "path/to/openevents"):
+    for name in ("my_archive", "blogs", "path/to/openevents"):
         save_miniature(root / name)
+    save_miniature(root / "openevents", seed=400)
     write_csv(root / "openevents" / "event_captions.csv", ["caption"], [[c] for c in captions])
     rows = [[f"t{n}", f"a{n}", "Ada waves."] for n in range(8)]
     write_csv(root / "submission.csv", ["query_id", "article_id_1", "generated_caption"], rows)

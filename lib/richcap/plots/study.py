@@ -57,6 +57,7 @@ def frontier(table: pd.DataFrame, title: str) -> Figure:
     use_style()
     rows = tables.by_system(table, labelled=True)
     false = tables.false_score(rows)
+    rows = rows.reindex(columns=rows.columns.union([false, f"{false}_low", f"{false}_high"]))
     figure, axes = plt.subplots(1, 2, figsize=(13, 5.5), layout="constrained")
     for axis, name in zip(axes, ["length", "recall_1"], strict=True):
         _draw_systems(axis, rows, false, name)

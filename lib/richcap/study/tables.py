@@ -73,8 +73,9 @@ def by_system(table: pd.DataFrame, labelled: bool = False) -> pd.DataFrame:
 
 
 def false_score(table: pd.DataFrame) -> str:
-    """The best measure of false details that these rows have."""
-    return next(name for name in FALSE_SCORES if name in table and table[name].notna().any())
+    """The best measure that these rows have. If no caption names an object, all are undefined."""
+    known = (name for name in FALSE_SCORES if name in table and table[name].notna().any())
+    return next(known, FALSE_SCORES[-1])
 
 
 def with_intervals(rows: pd.DataFrame, scores: Iterable[str]) -> pd.DataFrame:
