@@ -15,7 +15,7 @@ from richcap.models.encoders import Encoder
 from richcap.parameters import ParameterError
 from richcap.plots.study import frontier, trend_lines
 from richcap.study import export, systems, tables, verdicts
-from richcap.study.capenrich_systems import capenrich
+from richcap.study.baselines import baselines, human
 from richcap.study.settings import StudySettings
 from richcap.study.study import Study
 
@@ -43,7 +43,7 @@ def labelled(data, folder, names):
 def all_results(study):
     sweep = [systems.trained(study, study.at(lam)) for lam in study.settings.lams]
     ours = [systems.faithful(study, seed) for seed in study.seeds]
-    others = [systems.human(study), systems.forced(study, sweep[-1]), capenrich(study, False)]
+    others = [systems.forced(study, sweep[-1]), *baselines(study)]
     return study.results(*sweep, *ours, systems.dial(study, ours[0], 0.5), *others)
 
 
@@ -101,7 +101,7 @@ def test_the_ends_of_the_dial_are_mle_and_faithful(study, tmp_path):
 
 def test_a_persons_caption_is_not_scored_against_itself(study):
     study = study()
-    assert study.score(systems.human(study), study.test).scores.corpus["bleu1"] < 0.9
+    assert study.score(human(study), study.test).scores.corpus["bleu1"] < 0.9
 
 
 def test_labelled_photos_that_were_trained_on_are_refused(study, data, tmp_path):
@@ -136,3 +136,20 @@ def test_a_sweep_always_has_both_ends(lams):
 def test_a_bad_parameter_is_named(given, cause):
     with pytest.raises(ParameterError, match=cause):
         StudySettings.create(**given)
+
+
+def test_with_one_caption_a_photo_two_baselines_are_left_out(study, data, capsys):
+    lines = (data / "metadata.csv").read_text().splitlines()
+    (data / "metadata.csv").write_text("\n".join(line for line in lines if "script" not in line))
+    assert [system.name for system in baselines(study())] == ["capenrich_templates"]
+    assert capsys.readouterr().out.count("left out") == 2
+
+
+def test_rows_stay_apart_and_whole_whatever_the_folders_are_called(study, data, tmp_path):
+    study().at(1)
+    (tmp_path / "other").mkdir()
+    given = labelled(data, tmp_path / "other" / "renamed", ["6.png", "7.png"])
+    study = study(data=data.rename(tmp_path / "renamed"), **given)
+    table = tables.tidy(study.results(systems.trained(study, study.at(1))))
+    assert tables.by_system(table).test_photos["MLE"] == 3
+    assert tables.by_system(table, labelled=True).test_photos["MLE"] == 2

@@ -20,7 +20,7 @@ def result(name, lam=None, seed=0, noise=0.001, **means):
     scores = {key: Score.mean("", mean + wobble - wobble.mean()) for key, mean in means.items()}
     run = Run(Path(f"{name}-{lam}-{seed}"))
     system = System(name, run, dict, lam=lam)
-    return Result(system, Photos("test", "made up", []), run, Scores(range(50), scores))
+    return Result(system, Photos("test", "made up", "made up", []), run, Scores(range(50), scores))
 
 
 def test_a_claim_holds_is_reversed_or_is_unclear():

@@ -21,7 +21,8 @@ def folder_for(study: Study, name: str) -> Path:
     settings = study.settings
     if settings.reference:
         return reference_dir() / name
-    return settings.output_dir / f"{name}-{digest(settings.model_dump(mode='json'))[:10]}"
+    key = digest(settings.model_dump(mode="json"))[:10]
+    return settings.output_dir / f"tables_{name}-{key}"
 
 
 def export(folder: Path, tables: Mapping[str, pd.DataFrame], figures: Mapping[str, Any]) -> None:

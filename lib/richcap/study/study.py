@@ -12,6 +12,8 @@ from richcap.experiment import Experiment, report
 from richcap.files import digest, file_digest
 from richcap.losses import hybrid_loss
 from richcap.metrics import Scores
+from richcap.metrics.java import find_java
+from richcap.metrics.spice import SPICE_JAVA
 from richcap.processes import is_alone, say
 from richcap.runs import Run, claim_run
 from richcap.study.settings import StudySettings
@@ -24,6 +26,7 @@ Written = Mapping[str, tuple[str, bool]]  # id -> (caption, whether the length l
 class Photos:
     role: str  # "test", "val" or "objects"
     data: str  # the data set's name
+    trained_on: str  # the name of the one that the study trains on
     records: list[Record]
     objects: dict[str, list[str]] | None = None  # each photo's labels, for CHAIR
 
@@ -66,17 +69,25 @@ class Study:
         self.seeds = range(settings.seed, settings.seed + settings.seeds)
         name = "scenes" if settings.is_toy_data else settings.data_name
         counts = settings.counts | {"val": settings.tuning_photos}
-        self.val = Photos("val", name, load_splits(settings.preset, settings.data, counts)["val"])
-        self.test = Photos("test", name, self.experiment.splits["test"])
+        val = load_splits(settings.preset, settings.data, counts)["val"]
+        self.val = Photos("val", name, name, val)
+        self.test = Photos("test", name, name, self.experiment.splits["test"])
         self.labelled: list[Photos] = []  # further test photos, whose objects are known
         if settings.objects and settings.object_photos:
             records, _ = usable(read_captions(settings.object_photos))
             labels = read_objects(settings.objects, [record.id for record in records])
-            self.labelled = [Photos("objects", settings.object_photos.stem, records, labels)]
+            stem = settings.object_photos.stem  # tables tell the two sets apart by name
+            other = stem if stem != name else f"{stem}_labelled"
+            self.labelled = [Photos("objects", other, name, records, labels)]
         elif settings.objects:
             labels = read_objects(settings.objects, list(self.test.references))
             self.test = replace(self.test, objects=labels)
-        metrics.ObjectFinder(settings.synonyms)  # a bad list should fail now
+        # These are first needed after the sweep, which is too late to find them missing.
+        metrics.ObjectFinder(settings.synonyms)
+        if "meteor" in settings.java_scores:
+            find_java("METEOR")
+        if "spice" in settings.java_scores:
+            find_java("SPICE", SPICE_JAVA)
 
     def __repr__(self) -> str:
         extra = "".join(f"; {len(p.records):,} {p.data} photos for CHAIR" for p in self.labelled)

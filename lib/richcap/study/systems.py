@@ -4,8 +4,7 @@ from functools import cache
 from statistics import mean
 from typing import TYPE_CHECKING, Any
 
-from richcap.data import DataError, Record
-from richcap.data.datasets import training_text
+from richcap.data import Record
 from richcap.files import file_digest
 from richcap.losses import mle_loss
 from richcap.runs import Run
@@ -77,17 +76,6 @@ def forced(study: Study, like: System) -> System:
 
     how = {"words": words, "calibrated_on": study.val.fingerprint}
     return System(f"mle_forced_{words}", mle, write, how)
-
-
-def human(study: Study) -> System:
-    """Each photo's first reference, in the form that the models are taught."""
-
-    def write(photos: Photos) -> Written:
-        if any(len(record.captions) < 2 for record in photos.records):
-            raise DataError("To score a person's caption, every photo needs a second one")
-        return {record.id: (training_text(record.captions[0]), False) for record in photos.records}
-
-    return System("human", study.at(1), write, {"reference": 0})
 
 
 def loaded(study: Study, run: Run) -> "Captioner":

@@ -43,7 +43,8 @@ def tidy(results: Iterable[Result]) -> pd.DataFrame:
     for result in results:
         system = result.system
         row = report.table_row(system.base, result.scores)
-        row |= {"data": result.photos.data, "system": system.name, "lam": system.lam}
+        row |= {"system": system.name, "lam": system.lam}
+        row |= {"data": result.photos.data, "trained_on": result.photos.trained_on}
         row["shares_scorer"] = row["shares_scorer"] or system.selects_with_scorer
         if system.name == "human":
             row |= dict.fromkeys(["epochs", "lr", "train_photos"])

@@ -18,6 +18,7 @@ CLAIMS = [
     ("Table 1", "perplexity", "SMILE", "MLE"),
     ("Table 1", "perplexity", "untuned", "MLE"),
     ("Table 1", "fit", "CapEnrich, learned prompts*", "MLE"),
+    ("Table 1", "fit", "CapEnrich, templates*", "MLE"),
     *(
         ("Table 4", s, "hybrid 0.5", "SMILE")
         for s in ("bleu4", "meteor", "rouge_l", "cider", "spice")

@@ -1,17 +1,42 @@
-"""CapEnrich's two variants as systems of the study, both on the frozen MLE captioner."""
+"""What our runs are held against: CapEnrich on the frozen MLE captioner, and a person."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from safetensors.torch import load_file, save_file
 
-from richcap.capenrich.clauses import English, Scenes, Wording
+from richcap.capenrich.clauses import English, Scenes, Wording, training_pairs
+from richcap.data.datasets import training_text
 from richcap.files import atomic, file_digest, write_json
 from richcap.processes import say
 from richcap.runs import claim_run
 from richcap.study.study import Photos, Study, System, Written
 from richcap.study.systems import loaded, trained
 from richcap.training.schedule import Schedule
+
+
+def baselines(study: Study) -> list[System]:
+    """Those that the data allows. Two of them need photos with more than one caption."""
+    found, wording = [capenrich(study, learned=False)], _wording(study)
+    if any(training_pairs(record, wording)[1] for record in study.experiment.splits["train"]):
+        found.append(capenrich(study, learned=True))
+    else:
+        say("CapEnrich's learned prompts are left out: no caption adds a detail to another.")
+    tested = [record for photos in (study.test, *study.labelled) for record in photos.records]
+    if all(len(record.captions) > 1 for record in tested):
+        found.append(human(study))
+    else:
+        say("A person's caption is left out: some test photos have no second one to score it by.")
+    return found
+
+
+def human(study: Study) -> System:
+    """Each photo's first reference, in the form that the models are taught."""
+
+    def write(photos: Photos) -> Written:
+        return {record.id: (training_text(record.captions[0]), False) for record in photos.records}
+
+    return System("human", study.at(1), write, {"reference": 0})
 
 
 def capenrich(study: Study, learned: bool) -> System:
@@ -47,8 +72,9 @@ def _wording(study: Study) -> Wording:
 
 def _schedule(study: Study) -> Schedule:
     settings = study.settings
+    epochs = settings.epochs or settings.further_epochs
     return Schedule(
-        settings.further_epochs, settings.batch_size, settings.prompt_lr, seed=settings.seed
+        epochs, settings.batch_size, settings.prompt_lr, None, settings.warmup, seed=settings.seed
     )
 
 
@@ -64,6 +90,9 @@ def _learn_vectors(study: Study, wording: Wording) -> Path:
             examples = clause_examples(study.experiment.splits["train"], wording)
             say(f"Building {run.folder.name}: train for {schedule.steps(len(examples)):,} steps.")
             objective = ClauseObjective(loaded(study, mle), wording.joiner)
+            if study.settings.checkpointing:
+                objective.captioner.checkpoint_gradients()
+            schedule = replace(schedule, micro_batch=study.settings.micro_batch)  # not in the key
             history = train(
                 objective, examples, schedule, None, run.folder / "unfinished-training.pt"
             )
