@@ -65,7 +65,8 @@ def frontier(table: pd.DataFrame, title: str) -> Figure:
         axis.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axis.locator_params(axis="x", steps=[1, 2, 5, 10])
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", fontsize=10)
-    figure.suptitle(f"{title}. Up and to the left is better; bars are 95% intervals.")
+    photos = f"{rows['data'].iloc[0]}, {rows.test_photos.iloc[0]:,.0f} photos"
+    figure.suptitle(f"{title} ({photos}). Up and to the left is better; bars are 95% intervals.")
     plt.close(figure)
     return figure
 
@@ -81,7 +82,7 @@ def _draw_systems(axis: Any, rows: pd.DataFrame, x: str, y: str) -> None:
         if between and end in rows.index:
             line = rows.loc[["MLE", *between, end]]
             axis.plot(line[x], line[y], ".-", color=colour, label=label)
-    for _, row in hybrids.iterrows():
+    for _, row in hybrids.iterrows() if y == "length" else ():  # they would collide on the right
         place = {"xytext": (4, -11), "textcoords": "offset points"}
         axis.annotate(f"{row.lam:g}", (row[x], row[y]), color=GREEN, fontsize=8, **place)
     spare = cycle("phdH8")
