@@ -104,7 +104,7 @@ def save_files(root):
     (root / "coco" / "chair_synonyms.txt").write_text("dog, puppy\nsports ball, ball\n")
 
     annotations = [{"image_id": n, "caption": text} for n in (1, 2) for text in captions]
-    images = [{"id": n, "file_name": f"coco/{n}.jpg"} for n in (1, 2)]
+    images = [{"id": n, "file_name": f"unseen-{n}.jpg"} for n in (1, 2)]
     files = {"references": {"images": images, "annotations": annotations}}
     files["objects"] = {"1": ["dog"], "2": ["dog", "bench"]}
     for name in ("results", "baseline", "old", "new"):
