@@ -64,6 +64,9 @@ def frontier(table: pd.DataFrame, title: str) -> Figure:
         axis.set(xlabel=f"{TITLES[false]}, of all those named", ylabel=TITLES[name])
         axis.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axis.locator_params(axis="x", steps=[1, 2, 5, 10])
+    style = {"xytext": (4, -11), "textcoords": "offset points", "color": GREEN, "fontsize": 8}
+    for _, row in rows[rows.index.str.startswith("hybrid")].iterrows():
+        axes[0].annotate(f"{row.lam:g}", (row[false], row["length"]), **style)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", fontsize=10)
     photos = f"{rows['data'].iloc[0]}, {rows.test_photos.iloc[0]:,.0f} photos"
     figure.suptitle(f"{title} ({photos}). Up and to the left is better; bars are 95% intervals.")
@@ -82,9 +85,6 @@ def _draw_systems(axis: Any, rows: pd.DataFrame, x: str, y: str) -> None:
         if between and end in rows.index:
             line = rows.loc[["MLE", *between, end]]
             axis.plot(line[x], line[y], ".-", color=colour, label=label)
-    for _, row in hybrids.iterrows() if y == "length" else ():  # they would collide on the right
-        place = {"xytext": (4, -11), "textcoords": "offset points"}
-        axis.annotate(f"{row.lam:g}", (row[x], row[y]), color=GREEN, fontsize=8, **place)
     spare = cycle("phdH8")
     for label, row in rows[~on_a_line].iterrows():
         colour = colour_of(str(label))
