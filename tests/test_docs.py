@@ -14,8 +14,10 @@ from support import manual, stand_ins
 from support.manual import CHECKOUT
 from support.plain import library_caption
 
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in CHECKOUT.glob("docs/*.md"))]
-TESTED_ELSEWHERE = ["docs/teaching.md", "docs/your_photos.md"]  # in lesson/ and describe/
+PAGES = ["README.md", "CHANGELOG.md"]
+PAGES += sorted(f"docs/{path.name}" for path in CHECKOUT.glob("docs/*.md"))
+# In lesson/, describe/ and test_install.py.
+TESTED_ELSEWHERE = ["docs/teaching.md", "docs/your_photos.md", "docs/install.md"]
 WITH_CODE = [page for page in PAGES if manual.blocks_of(page) and page not in TESTED_ELSEWHERE]
 
 

@@ -10,8 +10,9 @@ import pytest
 import richcap
 
 FLOORS = [
-    ["paths", "files", "processes"],
-    ["parameters", "progress"],
+    ["paths"],
+    ["files", "processes"],
+    ["parameters", "progress", "layout"],
     ["losses", "data", "settings"],
     ["models", "runs", "reference"],
     ["training", "metrics"],

@@ -1,6 +1,7 @@
-"""`richcap score`: score any system's results file, with no training."""
+"""`richcap notebooks` lays out a project, and `richcap score` scores any system's results file."""
 
 import argparse
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from richcap import metrics
 from richcap.data import SPLITS, Record, read_captions, read_objects, read_results
 from richcap.data.records import some
+from richcap.layout import lay_out
 from richcap.metrics.captions import TEXT_METRICS, check_names
 from richcap.metrics.checks import align
 
@@ -15,7 +17,7 @@ from richcap.metrics.checks import align
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        _score(options)
+        {"notebooks": _notebooks, "score": _score}[options.command](options)
     except (ValueError, TypeError, OSError, metrics.JavaError) as error:
         print(f"richcap: {' '.join(str(error).split())}", file=sys.stderr)
         return 1
@@ -26,8 +28,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="richcap")
-    about = "Score a system's captions, with 95%% intervals and signatures."
     commands = parser.add_subparsers(required=True, dest="command")
+    about = "Lay out the notebooks and their docs in a folder. No file there is replaced."
+    add = commands.add_parser("notebooks", help=about, description=about).add_argument
+    add("folder", type=Path, help="your project, which will also hold data/ and outputs/")
+
+    about = "Score a system's captions, with 95%% intervals and signatures."
     add = commands.add_parser("score", help=about, description=about % ()).add_argument
     add("results", type=Path, help="one caption per image: COCO results, CSV or a run's folder")
     add("references", type=Path, help="a caption file, or a data set's folder")
@@ -51,6 +57,17 @@ def _parser() -> argparse.ArgumentParser:
     add("--corenlp", type=Path, metavar="FOLDER", help="CoreNLP 3.6.0 for spice, if not by Maven")
     add("--save", type=Path, metavar="JSON", help="write RESULTS' scores to this new file")
     return parser
+
+
+def _notebooks(options: argparse.Namespace) -> None:
+    folder = options.folder.expanduser()
+    written, kept = lay_out(folder)
+    print(f"Files added to {folder}: {len(written)}.")
+    if kept:
+        print("Kept, though they differ from ours. To get ours, move yours and run this again:")
+        print(*(f"  {name}" for name in kept), sep="\n")
+    print(f"Next:\n  cd {shlex.quote(str(folder / 'notebooks'))}")
+    print("  papermill 04_hybrid.ipynb -p lam 0.5 > run.ipynb")
 
 
 def _score(options: argparse.Namespace) -> None:

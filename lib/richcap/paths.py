@@ -3,13 +3,20 @@
 import os
 from pathlib import Path
 
+PACKAGE = Path(__file__).resolve().parent
+CHECKOUT = None if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
+SHIPPED = CHECKOUT or PACKAGE / "shipped"  # holds notebooks/, docs/ and outputs/reference/
+MARK = ".richcap"  # the file that `richcap notebooks` leaves at a project's root
+
 
 def project_root() -> Path:
-    """The checkout that holds this package or, for an installed copy, the caller's project."""
-    checkout = Path(__file__).resolve().parents[2]
-    if (checkout / "notebooks").is_dir():
-        return checkout
+    """The project that the caller is in, or else our checkout, or else the caller's folder."""
     here = Path.cwd()
+    for folder in (here, *here.parents):
+        if folder == CHECKOUT or (folder / MARK).is_file():
+            return folder
+    if CHECKOUT:
+        return CHECKOUT
     return here.parent if here.name == "notebooks" else here
 
 
@@ -24,8 +31,13 @@ def outputs_dir() -> Path:
 
 
 def reference_dir() -> Path:
-    """The committed tables."""
+    """Where reference tables and adapters are written. Read them through `or_shipped`."""
     return outputs_dir() / "reference"
+
+
+def or_shipped(path: Path) -> Path:
+    """A file of the project or, until the project has its own, the one that came with richcap."""
+    return path if path.exists() else SHIPPED / shown(path)
 
 
 def cache_dir() -> Path:

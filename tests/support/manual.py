@@ -29,6 +29,7 @@ MAKE = f"""make() {{
     recipe=$(command make -s -n -C "{CHECKOUT}" -o .venv/.ready BIN=. VENV=.venv "$@")
     if [ "$1" = demo ]; then eval "${{recipe//.\\/papermill/papermill}}" > /dev/null; fi
 }};"""
+PIP = "pip() { :; };"  # test_install.py installs for real
 
 
 def blocks_of(page):
@@ -44,7 +45,7 @@ def follow(page, root, monkeypatch):
     monkeypatch.setattr(papermill.cli, "OUTPUT_PIPED", True)
     blocks, names = blocks_of(page), {"__name__": "__main__"}
     steps = [code if kind == "sh" else f"block {at}" for at, (kind, code) in enumerate(blocks)]
-    script = RECORDING + MAKE + "\n".join(f'cd "{root}"\n{step}' for step in steps)
+    script = RECORDING + MAKE + PIP + "\n".join(f'cd "{root}"\n{step}' for step in steps)
     environment = os.environ | {"HOME": str(root), "MAKEFLAGS": ""}
     recorded = subprocess.check_output(["bash", "-ec", script], env=environment, text=True)
 

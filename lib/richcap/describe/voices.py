@@ -14,7 +14,7 @@ from richcap.models.captioner import Captioner
 from richcap.models.decoding import Decoding, write_captions
 from richcap.models.dial import guided, mix_adapters
 from richcap.models.loading import load_captioner
-from richcap.paths import reference_dir
+from richcap.paths import or_shipped, reference_dir
 from richcap.runs import open_run
 from richcap.settings import TOY_MODEL
 
@@ -28,11 +28,9 @@ class Voice:
 
 
 def committed(name: str) -> Path:
-    path = reference_dir() / "adapters" / name
+    path = or_shipped(reference_dir() / "adapters" / name)
     if not path.is_file():
-        raise FileNotFoundError(
-            f"{path} is missing. The adapters come with a clone of richcap, not with its wheel."
-        )
+        raise FileNotFoundError(f"{path} is missing. Restore it with git, or reinstall richcap.")
     return path
 
 
