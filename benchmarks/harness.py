@@ -1,5 +1,6 @@
 """What every benchmark shares: the row it reports, and a timed call in a process of its own."""
 
+import math
 import multiprocessing
 import resource
 import time
@@ -22,6 +23,7 @@ class Row:
     peak_mb: float  # of our side
     seconds: float
     peer_seconds: float
+    matmul_share: float = math.nan  # of the machine's rate that our side reaches: see arithmetic.py
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

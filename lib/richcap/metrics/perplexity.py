@@ -56,12 +56,13 @@ def _load(files: "ModelFiles") -> tuple[Any, Any]:
 
     from richcap.models.devices import pick_device
     from richcap.models.hub import load_weights, quietly
+    from richcap.models.quick import quicken
 
     # Always float32: in bfloat16 the figure would depend on the processor.
     network = load_weights(AutoModelForCausalLM, files, dtype=torch.float32)
     with quietly(files):
-        tokenizer = AutoTokenizer.from_pretrained(files.folder)
-    return tokenizer, network.to(pick_device()).eval()
+        tokenizer = files.load(AutoTokenizer)
+    return tokenizer, quicken(network.to(pick_device()).requires_grad_(False).eval())
 
 
 def _batches(tokens: dict[str, list[int]]) -> Iterator[list[str]]:

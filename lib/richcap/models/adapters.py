@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from richcap.files import atomic
 from richcap.models.captioner import Captioner
+from richcap.models.quick.lora import ShortLora
 
 FORMAT = 1
 
@@ -45,7 +46,7 @@ def add_adapter(
         if weight.requires_grad:
             weight.data = weight.data.float()  # small updates vanish in bfloat16
     for layer in _lora_layers(captioner).values():
-        layer.cast_input_dtype_enabled = False  # autocast would only cast the input back
+        layer.__class__ = ShortLora
 
 
 def trained_weights(model: nn.Module) -> dict[str, Tensor]:
@@ -97,7 +98,7 @@ def merge_adapter(captioner: Captioner) -> None:
     for name, layer in layers.items():
         plain = layer.get_base_layer()
         merged = plain.weight.float() + layer.get_delta_weight("default")
-        plain.weight.data = merged.detach().to(plain.weight.dtype)
+        plain.weight = nn.Parameter(merged.to(plain.weight.dtype))  # the old one may be on loan
         captioner.model.set_submodule(name, plain)
     del captioner.model.peft_config
     captioner.requires_grad_(False)

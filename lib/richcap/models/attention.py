@@ -4,6 +4,7 @@ Without Intel's AMX, that kernel makes no use of bfloat16 instructions, and then
 time of a whole image encoder. Everywhere else, this file hands over to it.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -16,14 +17,37 @@ SCORES_AT_ONCE = 2**20  # so that they stay in the processor's cache
 fused_attention = AttentionInterface()["sdpa"]
 
 
+def padded_length(tokens: int) -> int:
+    """A softmax is twice as quick over a whole number of the processor's vectors."""
+    return tokens + -tokens % 32
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one line of tokens stands in rows: see quick/unpadded.py."""
+
+    token_at: Tensor  # (rows, time)
+    places: Tensor  # (tokens,): each token's place in the flattened rows
+
+    def in_rows(self, line: Tensor) -> Tensor:
+        """(1, heads, tokens, width) to (rows, heads, time, width)."""
+        picked = line[0].transpose(0, 1).index_select(0, self.token_at.flatten())
+        return picked.unflatten(0, self.token_at.shape).transpose(1, 2)
+
+
 def attention(
     module: Any,
     query: Tensor,
     key: Tensor,
     value: Tensor,
     attention_mask: Tensor | None,
+    layout: Layout | None = None,
     **options: Any,
 ) -> tuple[Tensor, None]:
+    if layout:
+        query, key, value = map(layout.in_rows, (query, key, value))
+        rows, _ = attention(module, query, key, value, attention_mask, **options)
+        return rows.flatten(0, 1).index_select(0, layout.places)[None], None
     if attention_mask is None:
         causal = options.get("is_causal")
         simple = not (module.is_causal if causal is None else causal)

@@ -9,22 +9,24 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
-from transformers import DynamicCache
 
+from richcap.models.attention import padded_length
 from richcap.models.captioner import Captioner, Prefix
+from richcap.models.quick.memory import roomy_cache
 
 
 class Branches:
     """`log_probs` is (images, branches, vocab). At the start an image has one, empty, branch."""
 
     def __init__(self, captioner: Captioner, prefixes: list[Prefix]) -> None:
-        self.captioner, self.cache = captioner, DynamicCache()
+        self.captioner, self.cache = captioner, roomy_cache()
         embeddings = pad_sequence([prefix.embeddings for prefix in prefixes], batch_first=True)
         positions = pad_sequence([prefix.positions for prefix in prefixes], batch_first=True)
         images, time, _ = embeddings.shape
         causal = torch.ones(images, time, time, dtype=torch.bool, device=captioner.device).tril()
-        hidden = captioner.read(embeddings, positions, causal, self.cache)
+        hidden = self._read(embeddings, positions, causal)
 
         last = torch.arange(images), torch.tensor([len(prefix) - 1 for prefix in prefixes])
         self.visible = causal[last][:, None]  # (images, branches, tokens so far)
@@ -41,7 +43,7 @@ class Branches:
         self.tokens = torch.cat([self.tokens[rows, parents], tokens[:, :, None]], dim=2)
         self.position = self.position + 1
         embeddings, positions = self.captioner.embed(tokens), self.position.expand(-1, branches, -1)
-        self._predict(self.captioner.read(embeddings, positions, self.visible, self.cache))
+        self._predict(self._read(embeddings, positions, self.visible))
 
     def keep(self, images: Any) -> None:
         """Drop the other images, whose captions are finished."""
@@ -50,6 +52,10 @@ class Branches:
             self.cache.batch_select_indices(images)
             self.visible, self.tokens = self.visible[images], self.tokens[images]
             self.position = self.position[images]
+
+    def _read(self, embeddings: Tensor, positions: Tensor, visible: Tensor) -> Tensor:
+        spare = padded_length(visible.shape[2]) - visible.shape[2]
+        return self.captioner.read(embeddings, positions, pad(visible, (0, spare)), self.cache)
 
     def _predict(self, hidden: Tensor) -> None:
         self.log_probs = self.captioner.head(hidden).log_softmax(dim=-1, dtype=torch.float32)

@@ -15,6 +15,7 @@ from richcap.models import attention
 from richcap.models.blip2 import Blip2Captioner
 from richcap.models.devices import pick_device, pick_dtype
 from richcap.models.hub import ModelFiles, find_model, load_weights, quietly
+from richcap.models.quick import quicken
 
 PLAN, WEIGHTS = "bridge.json", "bridge.safetensors"
 
@@ -72,7 +73,8 @@ def assemble(bridge: Bridge, precision: str, files: ModelFiles | None = None) ->
         width, language.get_input_embeddings().embedding_dim
     )
     files = files or ModelFiles("BLIP-2 from parts", Path(), revision="untrained")
-    return BridgedCaptioner(model.to(device).requires_grad_(False), processor, files, bridge).eval()
+    model = quicken(model.to(device).requires_grad_(False))
+    return BridgedCaptioner(model, processor, files, bridge).eval()
 
 
 def save_bridge(captioner: BridgedCaptioner, folder: Path) -> None:
@@ -95,16 +97,16 @@ def load_bridge(files: ModelFiles, precision: str) -> BridgedCaptioner:
     with quietly(files):
         weights = load_file(files.folder / WEIGHTS)
         for name, weight in captioner.bridge_weights().items():
-            weight.data.copy_(weights[name])
+            weight.detach().copy_(weights[name])
     return captioner
 
 
 def _vision(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, Any]:
     with quietly(files):
-        config = transformers.AutoConfig.from_pretrained(files.folder)
+        config = files.load(transformers.AutoConfig)
         if (kind := config.model_type) not in ("siglip", "blip-2"):
             raise ValueError(f"it is a {kind} model; the image encoder must be SigLIP or BLIP-2's")
-        processor = transformers.AutoImageProcessor.from_pretrained(files.folder)
+        processor = files.load(transformers.AutoImageProcessor)
     if kind == "blip-2":
         return _whole_blip2(files, options).vision_model, processor
     config.vision_config.vision_use_head = False  # we want the patches, not their pooled vector
@@ -114,8 +116,8 @@ def _vision(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, Any]:
 
 def _language(files: ModelFiles, options: dict[str, Any]) -> tuple[Any, Any]:
     with quietly(files):
-        kind = transformers.AutoConfig.from_pretrained(files.folder).model_type
-        tokenizer = transformers.AutoTokenizer.from_pretrained(files.folder)
+        kind = files.load(transformers.AutoConfig).model_type
+        tokenizer = files.load(transformers.AutoTokenizer)
     if kind == "blip-2":
         return _whole_blip2(files, options).language_model, tokenizer
     return load_weights(transformers.AutoModelForCausalLM, files, **options), tokenizer

@@ -95,7 +95,9 @@ class Captioner(nn.Module, ABC):
 
     def checkpoint_gradients(self) -> None:
         """Recompute the language model's activations in the backward pass, to save memory."""
-        self.decoder.gradient_checkpointing_enable({"use_reentrant": False})
+        # transformers renamed this method within the range of versions that we support.
+        enable = getattr(self.decoder, "activation_checkpointing_enable", None)
+        (enable or self.decoder.gradient_checkpointing_enable)({"use_reentrant": False})
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -143,6 +145,7 @@ class Captioner(nn.Module, ABC):
         positions: Tensor,  # (batch, time, axes)
         visible: Tensor,  # (batch, time, past + time): may the first token attend to the second?
         cache: Any = None,
+        **for_attention: Any,
     ) -> Tensor:
         """The language model's last hidden states, under a mask and positions of our choosing."""
         mask = torch.where(visible, 0.0, -torch.inf).to(self.dtype)  # it is added to the scores
@@ -152,6 +155,7 @@ class Captioner(nn.Module, ABC):
             attention_mask=mask[:, None],
             use_cache=cache is not None,
             **{self._cache_argument: cache},
+            **for_attention,
         ).last_hidden_state
 
     @cached_property

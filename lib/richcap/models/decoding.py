@@ -10,6 +10,8 @@ from torch import Tensor
 from richcap.models.branches import Branches
 from richcap.models.captioner import Captioner, Prefix
 from richcap.models.guidance import GuidedBranches
+from richcap.models.quick.memory import with_few_moves
+from richcap.models.quick.top import top_tokens
 from richcap.progress import track
 
 # (tokens so far (rows, steps), log-probabilities (rows, vocab)) -> changed log-probabilities.
@@ -91,7 +93,7 @@ def beam_search(branches: Branches, decoding: Decoding) -> list[list[list[int]]]
     scores = branches.log_probs.new_zeros(len(active), 1)
     for length in range(1, decoding.max_tokens + 1):
         # Twice the beams, so that enough go on even if every beam's best token ends it.
-        best, tokens = _next_log_probs(branches, decoding).topk(2 * beams)  # of each branch
+        best, tokens = top_tokens(_next_log_probs(branches, decoding), 2 * beams)  # of each branch
         scores, chosen = (scores[:, :, None] + best).flatten(1).topk(2 * beams)  # of each image
         parents, tokens = chosen // (2 * beams), tokens.flatten(1).gather(1, chosen)
 
@@ -106,6 +108,7 @@ def beam_search(branches: Branches, decoding: Decoding) -> list[list[list[int]]]
         rows = [r for r, lead in enumerate(leaders) if lead > _to_beat(finished[active[r]], beams)]
         if not rows:
             break
+        rows = with_few_moves(rows)
         active, scores = [active[row] for row in rows], scores[rows]
         branches.keep(rows)
         branches.grow(parents.gather(1, going)[rows], tokens.gather(1, going)[rows])
@@ -128,7 +131,7 @@ def sample(
     parents = branches.tokens.new_zeros(count)  # every sample grows from the one empty branch
     for _ in range(decoding.max_tokens):
         log_probs = _next_log_probs(branches, decoding)
-        best, ids = log_probs.topk(min(decoding.top_k, log_probs.shape[-1]))
+        best, ids = top_tokens(log_probs, min(decoding.top_k, log_probs.shape[-1]))
         odds = (best[:, parents] / decoding.temperature).softmax(dim=-1)
         picks = odds.flatten(0, 1).multinomial(1, generator=generator).view(-1, count, 1)
         tokens = ids[:, parents].gather(2, picks)[:, :, 0]

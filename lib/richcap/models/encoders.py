@@ -76,11 +76,13 @@ class Encoder:
 
     @cached_property
     def model(self) -> Any:
+        from richcap.models.quick import quicken  # transformers is slow to import
+
         # Building a model draws random numbers. A seeded run must not depend on a warm cache.
         # No requires_grad_(False): with it, torch copies the weights of SigLIP's pooling head once
         # for every patch, and the whole model takes twice as long.
         with torch.random.fork_rng(devices=[]):
-            return self.towers.load(self.dtype).to(self.device).eval()
+            return quicken(self.towers.load(self.dtype).to(self.device).eval())
 
     # What the feature cache calls.
 

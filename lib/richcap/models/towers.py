@@ -80,14 +80,14 @@ class HubTowers:
         from transformers import AutoImageProcessor
 
         with quietly(self.files):
-            return AutoImageProcessor.from_pretrained(self.files.folder)
+            return self.files.load(AutoImageProcessor)
 
     @cached_property
     def _tokenizer(self) -> Any:
         from transformers import AutoTokenizer
 
         with quietly(self.files):
-            return AutoTokenizer.from_pretrained(self.files.folder)
+            return self.files.load(AutoTokenizer)
 
 
 class OpenClipTowers:

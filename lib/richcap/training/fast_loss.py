@@ -70,9 +70,10 @@ def _whole(hidden: Tensor, head: nn.Linear) -> Tensor:
 
     Its gradient is the mean of the head's rows under the softmax, so we work that out at once.
     """
-    with torch.no_grad():
-        z = head(hidden)
-        log_probs = z.log_softmax(dim=1, dtype=torch.float32)
-        value = z[:, 0].float() - log_probs[:, 0]
-        gradient = log_probs.exp_().to(z.dtype) @ head.weight
+    with torch.enable_grad():
+        start = hidden.detach().requires_grad_()
+        z = head(start)
+    log_probs = z.detach().log_softmax(dim=1, dtype=torch.float32)
+    value = z.detach()[:, 0].float() - log_probs[:, 0]
+    (gradient,) = torch.autograd.grad(z, start, log_probs.exp_().to(z.dtype))
     return value + ((hidden - hidden.detach()) * gradient).sum(dim=1)  # adds 0, with that gradient

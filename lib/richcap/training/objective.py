@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from richcap.data import Record
 from richcap.data.datasets import training_text
 from richcap.models.captioner import Captioner, Prefix
+from richcap.models.quick.unpadded import read_unpadded
 from richcap.training.fast_loss import Loss, loss_from_hidden
 from richcap.training.packing import pack
 
@@ -47,7 +48,9 @@ class CaptionObjective(nn.Module):
         captioner = self.captioner
         with captioner.autocast():
             packed = pack(captioner, self.prefixes(batch), [*map(self._token_ids, batch)])
-            hidden = captioner.read(packed.embeddings, packed.positions, packed.visible)
+            hidden = read_unpadded(
+                captioner, packed.embeddings, packed.positions, packed.visible, packed.same_as
+            )
             # Back to one caption a row, which is how a loss knows each caption's own tokens.
             hidden = hidden.flatten(0, 1).index_select(0, packed.predicted_at.flatten())
             hidden = hidden.unflatten(0, packed.labels.shape)

@@ -17,6 +17,8 @@ from richcap.cian.records import Article
 from richcap.models import attention
 from richcap.models.devices import pick_device, pick_dtype
 from richcap.models.hub import find_model, load_weights, quietly
+from richcap.models.quick import quicken
+from richcap.models.quick.cross_attention import shared_by_beams
 
 
 def summarise(
@@ -60,8 +62,8 @@ class Summariser:
             "no_repeat_ngram_size": 3,
         }
         with quietly(self.files):
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.files.folder)
-            config = transformers.AutoConfig.from_pretrained(self.files.folder)
+            self.tokenizer = self.files.load(transformers.AutoTokenizer)
+            config = self.files.load(transformers.AutoConfig)
             self.window = config.max_position_embeddings - 2  # its start and end tokens
 
     def summarise(self, texts: list[str], windows: int) -> dict[str, str]:
@@ -85,7 +87,7 @@ class Summariser:
         model = load_weights(transformers.AutoModelForSeq2SeqLM, self.files, dtype=self.dtype)
         if self.options["num_beams"] == 1:  # or `generate` warns that these two go unused
             model.generation_config.update(length_penalty=1.0, early_stopping=False)
-        return model.to(self.device).eval()
+        return quicken(model.to(self.device).requires_grad_(False).eval())
 
     @torch.no_grad()
     def _write(self, pieces: list[list[int]]) -> list[str]:
@@ -94,12 +96,15 @@ class Summariser:
         # Reading is quickest one at a time, with no padding. Writing is quickest in a batch and,
         # since a step has one token, with attention as plain products.
         model.set_attn_implementation(attention.NAME)
-        read = [model.get_encoder()(row[None]).last_hidden_state[0] for row in rows]
+        each = [model.get_encoder()(row[None]).last_hidden_state[0] for row in rows]
+        read = pad_sequence(each, batch_first=True)
+        mask = pad_sequence(list(map(torch.ones_like, rows)), batch_first=True)
         model.set_attn_implementation("eager")
-        written = model.generate(
-            encoder_outputs=BaseModelOutput(pad_sequence(read, batch_first=True)),
-            attention_mask=pad_sequence(list(map(torch.ones_like, rows)), batch_first=True),
-            do_sample=False,
-            **self.options,
-        )
+        with shared_by_beams(model, read, mask.bool()):
+            written = model.generate(
+                encoder_outputs=BaseModelOutput(read),
+                attention_mask=mask,
+                do_sample=False,
+                **self.options,
+            )
         return self.tokenizer.batch_decode(written, skip_special_tokens=True)

@@ -77,8 +77,6 @@ class Writer:
 
 
 def _decoding(captioner: Captioner, search: Search) -> Decoding:
-    from transformers import NoRepeatNGramLogitsProcessor
-
     per_word = len(captioner.text_ids(YARDSTICK)) / len(YARDSTICK.split())
     return Decoding(
         beams=search.beams,
@@ -87,5 +85,5 @@ def _decoding(captioner: Captioner, search: Search) -> Decoding:
         samples=search.samples,
         temperature=search.temperature,
         seed=search.seed,
-        adjust=[NoRepeatNGramLogitsProcessor(search.no_repeats_of)],
+        no_repeat=search.no_repeats_of,
     )
