@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from bench_training import ours, peer, rows
+from bench_training import ours, peer, row
 from full_size import blip2_opt, qwen_vl
 from harness import Row, isolated
 
@@ -32,9 +32,12 @@ def run() -> list[Row]:
         return []
     found, workers = [], min(12, os.cpu_count() or 1)
     for name, build, peer_batch, settings in PLAN:
-        (theirs, _), _ = isolated(with_gpu_peak, peer, build, STEPS, peer_batch, workers)
+        work = peer, build, STEPS * peer_batch // 4, STEPS, peer_batch, workers
+        (theirs, _), _ = isolated(with_gpu_peak, *work)
         for batch, at_once, target in settings:
-            (mine, peak_mb), _ = isolated(with_gpu_peak, ours, build, STEPS * batch, batch, at_once)
+            work = ours, build, STEPS * batch, batch, at_once
+            (mine, peak_mb), _ = isolated(with_gpu_peak, *work)
             size = f"{batch} photos a step, {at_once} at once"
-            found += rows(name, size, mine, theirs, peak_mb, (NONE, target))
+            found.append(row(name, "first", size, mine, theirs, peak_mb, NONE))
+            found.append(row(name, "warm", size, mine, theirs, peak_mb, target))
     return found

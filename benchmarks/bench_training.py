@@ -1,12 +1,14 @@
 """Training SmolVLM-256M at lam 0.5, beside the standard recipe. Both use one 512 px tile."""
 
 import math
+import random
 from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch.utils.data import DataLoader
 
+from arithmetic import operations, share
 from harness import Row, isolated, timed
 from richcap.losses import hybrid_loss, mle_loss
 from richcap.models.adapters import add_adapter
@@ -16,79 +18,102 @@ from richcap.settings import PRESETS
 from richcap.training.loop import train
 from richcap.training.objective import CaptionObjective, Example, examples_of
 from richcap.training.schedule import Schedule
-from standard import Collate, StandardRecipe
-from workload import data_name, workload
+from standard import (
+    SMOLVLM,
+    CachedCollate,
+    Collate,
+    StandardRecipe,
+    choose_attention,
+    plain_smolvlm,
+)
+from workload import data_name, forget_features, photos
 
-RANK = 16
+SIZES = (16, 160)  # photos
+RANK, BATCH = 16, PRESETS["small"]["batch_size"]
+PEER_BATCH, PEER_STEPS = 8, 5  # its time a caption does not depend on how many there are
+WORKS = {"first": "first epoch with encoding", "warm": "cache warm"}
+
 Build = Callable[[], Captioner]
+Found = dict[str, float]
 
 
-def ours(build: Build, photos: int, batch: int, micro_batch: int | None = None) -> dict[str, float]:
+def ours(build: Build, count: int, batch: int, micro_batch: int | None = None) -> Found:
     """Seconds a caption in a first epoch and in a later one, and the untrained loss on a photo."""
-    with workload(batch + photos) as records:
-        captioner = build()
-        add_adapter(captioner, RANK)
-        examples = examples_of(records, captioner.default_prompt)
-        with torch.no_grad():
-            check = CaptionObjective(captioner, mle_loss).eval()(examples[:1]).item()
-        objective = CaptionObjective(captioner, partial(hybrid_loss, lam=0.5))
+    forget_features()
+    captioner = build()
+    add_adapter(captioner, RANK)
+    examples = examples_of(photos(count + batch), captioner.default_prompt)
+    examples, spare = examples[:count], examples[count:]
+    with torch.no_grad():
+        found = {"check": CaptionObjective(captioner, mle_loss).eval()(examples[:1]).item()}
+    forget_features()
+    objective = CaptionObjective(captioner, partial(hybrid_loss, lam=0.5))
 
-        def epoch(part: list[Example]) -> None:
-            captioner.features.fill([example.path for example in part])
-            train(objective, part, Schedule(1, batch, 1e-4, micro_batch))
+    def encode(part: list[Example]) -> None:
+        captioner.features.fill([example.path for example in part])
 
-        epoch(examples[:batch])  # other photos, to warm up the kernels as the peer does
-        captions = sum(len(example.captions) for example in examples[batch:])
-        first, warm = (timed(epoch, examples[batch:])[1] / captions for _ in range(2))
-        return {"first": first, "warm": warm, "check": check}
+    def epoch(part: list[Example]) -> None:
+        encode(part)
+        train(objective, part, Schedule(1, batch, 1e-4, micro_batch))
+
+    # Other photos, to count the arithmetic and to warm up the kernels as the peer does.
+    encoding, training = (operations(work, spare) * count / batch for work in (encode, epoch))
+    captions = sum(len(example.captions) for example in examples)
+    for work, done in [("first", encoding + training), ("warm", training)]:
+        seconds = timed(epoch, examples)[1]
+        found |= {work: seconds / captions, f"{work}_share": share(done, seconds)}
+    return found
 
 
-def peer(build: Build, steps: int, batch: int, workers: int = 0) -> dict[str, float]:
+def peer(
+    build: Build, count: int, steps: int, batch: int, workers: int = 0, cached: bool = False
+) -> Found:
     """Seconds a caption, which is the same in every epoch, and the untrained loss on a photo."""
-    with workload(math.ceil((1 + steps) * batch / 5)) as records:
-        captioner = build()
-        collate, examples = Collate(captioner), examples_of(records, captioner.default_prompt)
-        pairs = [(example.path, caption) for example in examples for caption in example.captions]
-        recipe = StandardRecipe(captioner, RANK)
-        with torch.no_grad():
-            recipe.model.eval()
-            check = recipe.loss(collate(pairs[: len(examples[0].captions)])).item()
-        torch.manual_seed(0)
-        batches = iter(DataLoader(pairs, batch, True, collate_fn=collate, num_workers=workers))
-        recipe.step(next(batches))
-        _, seconds = timed(lambda: [recipe.step(next(batches)) for _ in range(steps)])
-        return {"any": seconds / (steps * batch), "check": check}
+    captioner = build()
+    examples = examples_of(photos(count), captioner.default_prompt)
+    collate = CachedCollate(captioner) if cached else Collate(captioner)
+    pairs = [(example.path, caption) for example in examples for caption in example.captions]
+    recipe = StandardRecipe(captioner, RANK)
+    with torch.no_grad():
+        recipe.model.eval()
+        check = recipe.loss(collate(pairs[: len(examples[0].captions)])).item()
+    random.Random(0).shuffle(pairs)
+    choose_attention(captioner.model, lambda: recipe.step(collate(pairs[-batch // 2 :])))
+    batches = iter(DataLoader(pairs, batch, collate_fn=collate, num_workers=workers))
+    if workers:
+        recipe.step(next(batches))  # they take a while to start
+    _, seconds = timed(lambda: [recipe.step(next(batches)) for _ in range(steps)])
+    return {"any": seconds / (steps * batch), "check": check, "cached": cached}
 
 
-def rows(
-    model: str,
-    size: str,
-    mine: dict[str, float],
-    theirs: dict[str, float],
-    peak_mb: float,
-    targets: tuple[float, float],
-) -> list[Row]:
+def row(
+    model: str, work: str, size: str, mine: Found, theirs: Found, peak_mb: float, target: float
+) -> Row:
     """Seconds are for 1,000 captions."""
+    losses = f"losses {mine['check']:.3f} and {theirs['check']:.3f}"
     if not math.isclose(mine["check"], theirs["check"], rel_tol=0.02):
-        raise AssertionError(f"The losses differ: {mine['check']} and {theirs['check']}")
-    works = {"first": "first epoch with encoding", "warm": "cache warm"}
-    return [
-        Row(
-            f"training {model}, {work}",
-            "transformers + PEFT",
-            size,
-            theirs["any"] / mine[key],
-            target,
-            peak_mb,
-            1000 * mine[key],
-            1000 * theirs["any"],
-        )
-        for (key, work), target in zip(works.items(), targets, strict=True)
-    ]
+        raise AssertionError(f"The two sides disagree: {losses}")
+    return Row(
+        f"training {model}, {WORKS[work]}",
+        "transformers + PEFT" + (", from cached features" if theirs["cached"] else ""),
+        size,
+        theirs["any"] / mine[work],
+        target,
+        peak_mb,
+        1000 * mine[work],
+        1000 * theirs["any"],
+        mine[f"{work}_share"],
+        losses,
+    )
 
 
 def run() -> list[Row]:
-    build = partial(load_captioner, PRESETS["small"]["model"])
-    mine, peak_mb = isolated(ours, build, 48, PRESETS["small"]["batch_size"])
-    theirs, _ = isolated(peer, build, 5, 8)
-    return rows("SmolVLM-256M", f"48 {data_name()} photos", mine, theirs, peak_mb, (4, 15))
+    rows = []
+    for count in SIZES:
+        mine, peak_mb = isolated(ours, partial(load_captioner, SMOLVLM), count, BATCH)
+        usual, _ = isolated(peer, plain_smolvlm, count, PEER_STEPS, PEER_BATCH)
+        cached, _ = isolated(peer, plain_smolvlm, count, 2 * PEER_STEPS, PEER_BATCH, 0, True)
+        size = f"{count} {data_name()} photos"
+        for work, theirs, target in [("warm", usual, 25), ("warm", cached, 3), ("first", usual, 5)]:
+            rows.append(row("SmolVLM-256M", work, size, mine, theirs, peak_mb, target))
+    return rows

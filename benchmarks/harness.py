@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 
@@ -24,6 +26,17 @@ class Row:
     seconds: float
     peer_seconds: float
     matmul_share: float = math.nan  # of the machine's rate that our side reaches: see arithmetic.py
+    agreement: str = ""  # what the check of the two sides' outputs found
+
+
+def same_words(ours: list[str], theirs: list[str], least: float) -> str:
+    """Check what two sides wrote. In bfloat16 a near tie can go either way, and so can the rest."""
+    pairs = [(mine.split(), other.split()) for mine, other in zip(ours, theirs, strict=True)]
+    shared = mean(SequenceMatcher(None, *pair, autojunk=False).ratio() for pair in pairs)
+    found = f"{sum(a == b for a, b in pairs)} of {len(pairs)} the same; {shared:.0%} of words"
+    if shared < least:
+        raise AssertionError(f"The two sides disagree: {found}")
+    return found
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

@@ -1,15 +1,20 @@
-"""Run the benchmarks, each beside its peer, and print one table. Use an otherwise idle machine."""
+"""Run the benchmarks, each beside its peer, and print their tables. Use an idle machine."""
 
 import argparse
 import importlib
+import os
 import platform
+import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 import torch
 
+from arithmetic import machine_rate
+from harness import Row
 from richcap.reference import save_reference
+from workload import SCRATCH
 
 NAMES = [
     path.stem.removeprefix("bench_") for path in sorted(Path(__file__).parent.glob("bench_*.py"))
@@ -32,16 +37,20 @@ def main() -> None:
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"no benchmark is called {', '.join(unknown)}")
 
-    rows = []
-    for name in arguments.names or NAMES:
-        print(f"Timing {name}", flush=True)
-        rows += importlib.import_module(f"bench_{name}").run()
-    if not rows:
-        return
-    table = pd.DataFrame(map(asdict, rows)).round({"ratio": 2, "peak_mb": 0})
-    print(table.to_string(index=False, float_format="{:.4g}".format), f"\nOn {hardware()}")
+    print(f"On {hardware()}, which multiplies at {machine_rate() / 1e9:,.0f} GFLOP/s.")
+    with tempfile.TemporaryDirectory(prefix=SCRATCH) as scratch:
+        os.environ["RICHCAP_CACHE"] = scratch
+        for name in arguments.names or NAMES:
+            print(f"\nTiming {name}", flush=True)
+            if rows := importlib.import_module(f"bench_{name}").run():
+                report(rows, arguments.save)
+
+
+def report(rows: list[Row], save: bool) -> None:
+    table = pd.DataFrame(map(asdict, rows)).round({"ratio": 2, "peak_mb": 0, "matmul_share": 2})
+    print(table.to_string(index=False, float_format="{:.4g}".format, na_rep=""), flush=True)
     table.insert(6, "hardware", hardware())
-    if arguments.save:
+    if save:
         save_reference("benchmarks", table, key=["work", "peer", "size", "hardware"])
 
 

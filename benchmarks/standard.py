@@ -1,21 +1,74 @@
-"""The peer: a processor, PEFT and `model(**batch).loss`, with one caption a row.
+"""The peer: a processor, PEFT, `model(**batch).loss` with one caption a row, and `generate`.
 
-It borrows a loaded captioner's model and processor, so both sides have the same weights, number
-type and image size. It uses none of our packing, caching or attention.
+A captioner only holds its model and processor, so that both sides have the same prompt and image
+size. The model is as transformers loads it, with none of our packing, layers or attention.
 """
 
+import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
+import transformers
 from peft import get_peft_model
+from PIL import Image
+from safetensors import safe_open
+from safetensors.torch import load_file
 
+from harness import timed
 from richcap.data import load_image
 from richcap.models.adapters import USUAL_LAYERS, lora_config
 from richcap.models.captioner import Captioner
 from richcap.models.chat import ChatCaptioner, chat_text
+from richcap.models.devices import pick_device, pick_dtype
+from richcap.models.hub import find_model, load_weights
+from richcap.settings import PRESETS
 
+SMOLVLM = PRESETS["small"]["model"]
+PADDED = {"padding": True, "padding_side": "right", "return_tensors": "pt"}
 Pair = tuple[Path, str]  # a photo and one of its captions
+
+
+def plain_model(kind: Any, name: str, precision: str = "auto") -> Any:
+    device = pick_device()
+    return load_weights(kind, find_model(name), dtype=pick_dtype(device, precision)).to(device)
+
+
+def plain_smolvlm(precision: str = "auto", adapter: Path | None = None) -> Captioner:
+    """An adapter is merged by PEFT, which is its quickest way to caption."""
+    files = find_model(SMOLVLM)
+    model = plain_model(transformers.AutoModelForImageTextToText, SMOLVLM, precision)
+    captioner = ChatCaptioner(model, files.load(transformers.AutoProcessor), files)
+    if adapter:
+        with safe_open(adapter, framework="pt") as file:
+            about = json.loads(file.metadata()["richcap"])
+        tuned = get_peft_model(model, lora_config(captioner, about["rank"], about["layers"]))
+        assert not model.load_state_dict(load_file(adapter), strict=False).unexpected_keys
+        tuned.merge_and_unload()
+    return captioner.eval()
+
+
+def choose_attention(model: Any, trial: Callable[[], Any]) -> None:
+    """Warm up, and leave the model with the quicker of transformers' two kinds of attention."""
+    seconds = {}
+    for kind in ("sdpa", "eager", "sdpa"):
+        model.set_attn_implementation(kind)
+        seconds[kind] = timed(trial)[1]
+    model.set_attn_implementation(min(seconds, key=seconds.__getitem__))
+
+
+def generate(captioner: Captioner, inputs: dict[str, Any], **search: Any) -> list[str]:
+    ends = {"eos_token_id": captioner.end_id, "pad_token_id": captioner.tokenizer.pad_token_id}
+    inputs = {name: value.to(captioner.device) for name, value in inputs.items()}
+    ids = captioner.model.generate(**inputs, do_sample=False, **ends, **search)
+    start = inputs["input_ids"].shape[1] if "input_ids" in inputs else 0
+    return [captioner.caption_text(row[start:].tolist()) for row in ids]
+
+
+def from_pixels(captioner: Captioner, paths: list[Path], prompt: str) -> dict[str, Any]:
+    texts, images = [chat_text(captioner.processor, prompt)] * len(paths), map(load_image, paths)
+    return captioner.processor(text=texts, images=[[each] for each in images], return_tensors="pt")
 
 
 def prompt_text(captioner: Captioner) -> str:
@@ -35,19 +88,35 @@ class Collate:
 
     def __call__(self, pairs: list[Pair]) -> dict[str, torch.Tensor]:
         replies = [self.space + caption + self.end for _, caption in pairs]
-        images = [load_image(path) for path, _ in pairs]
-        batch = self.processor(
-            text=[self.prompt + reply for reply in replies],
-            images=[[image] for image in images] if self.is_chat else images,
-            padding=True,
-            padding_side="right",
-            return_tensors="pt",
-        )
+        batch = self.inputs([path for path, _ in pairs], replies)
         labels = torch.full_like(batch.input_ids, -100)
         reply_ids = self.processor.tokenizer(replies, add_special_tokens=False).input_ids
         for row, (ids, end) in enumerate(zip(reply_ids, batch.attention_mask.sum(1), strict=True)):
             labels[row, end - len(ids) : end] = torch.tensor(ids)
         return {**batch, "labels": labels}
+
+    def inputs(self, paths: list[Path], replies: list[str]) -> Any:
+        images = [load_image(path) for path in paths]
+        return self.processor(
+            text=[self.prompt + reply for reply in replies],
+            images=[[image] for image in images] if self.is_chat else images,
+            **PADDED,
+        )
+
+
+class CachedCollate(Collate):
+    """The same batch with SmolVLM's cached features in place of pixels."""
+
+    def __init__(self, captioner: Captioner) -> None:
+        super().__init__(captioner)
+        blank = self.processor(text=[self.prompt], images=[Image.new("RGB", (64, 64))])
+        self.prompt, self.features = self.processor.decode(blank.input_ids[0]), captioner.features
+
+    def inputs(self, paths: list[Path], replies: list[str]) -> Any:
+        texts = [self.prompt + reply for reply in replies]
+        batch = self.processor.tokenizer(texts, add_special_tokens=False, **PADDED)
+        batch["image_hidden_states"] = torch.stack(self.features.batch(paths))
+        return batch
 
 
 class StandardRecipe:

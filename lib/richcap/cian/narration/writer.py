@@ -51,7 +51,7 @@ class Writer:
         def write_batch(batch: list[tuple[Path, str]]) -> list[list[tuple[str, bool]]]:
             captioner = self._captioner(run)
             photos, asked = zip(*batch, strict=True)
-            written = write_captions(captioner, photos, asked, _decoding(captioner, search))
+            written = write_captions(captioner, photos, asked, decoding_for(captioner, search))
             return [[(each.text, each.cut_off) for each in captions] for captions in written]
 
         found = remembered(
@@ -76,7 +76,7 @@ class Writer:
         return self._loaded[run]
 
 
-def _decoding(captioner: Captioner, search: Search) -> Decoding:
+def decoding_for(captioner: Captioner, search: Search) -> Decoding:
     per_word = len(captioner.text_ids(YARDSTICK)) / len(YARDSTICK.split())
     return Decoding(
         beams=search.beams,
