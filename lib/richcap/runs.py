@@ -20,11 +20,25 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from richcap.files import digest, read_json, write_json
+from richcap.files import (
+    RUN_FORMAT,
+    clear_scratch,
+    digest,
+    flush_to_disk,
+    is_whole,
+    naming_a_full_disk,
+    read_json,
+    refuse_newer_run,
+    write_json,
+)
 from richcap.paths import located
-from richcap.processes import from_all, is_main, taking_turns
+from richcap.processes import from_all, is_main, say, taking_turns, wait_for_all
 
-FORMAT = 1
+FORMAT = RUN_FORMAT
+FILES = ["manifest.json", "trained_on.json", "history.json", "captions.json", "scores.json"]
+FILES += ["metrics.json", "adapter.safetensors"]
+FILES += ["bridge.json", "bridge.safetensors", "projection_history.json"]  # in a run of phase 1
+FILES += ["vectors.safetensors"]  # CapEnrich's prompts
 PACKAGES = ("richcap", "torch", "transformers", "peft", "accelerate", "pillow")
 
 
@@ -39,6 +53,11 @@ class Run:
     @property
     def finished(self) -> bool:
         return (self.folder / "metrics.json").exists()
+
+    @property
+    def damaged(self) -> list[str]:
+        """The names of files that were cut short, as by a copy that was broken off."""
+        return [path.name for path in self._files() if not is_whole(path)]
 
     @property
     def manifest(self) -> dict[str, Any]:
@@ -72,10 +91,19 @@ class Run:
         write_json(self.folder / "captions.json", rows)
 
     def finish(self, metrics: dict[str, float]) -> None:
+        for path in self._files():
+            flush_to_disk(path)
         # JSON has no NaN. A score that is undefined for these captions is left out.
         write_json(self.folder / "metrics.json", {k: v for k, v in metrics.items() if v == v})
+        flush_to_disk(self.folder / "metrics.json")
+        self.drop_checkpoints()
+
+    def drop_checkpoints(self) -> None:
         for leftover in self.folder.glob("unfinished-*"):
-            leftover.unlink()
+            leftover.unlink(missing_ok=True)
+
+    def _files(self) -> list[Path]:
+        return [self.folder / name for name in FILES if (self.folder / name).exists()]
 
 
 def open_run(folder: Path | str) -> Run:
@@ -83,9 +111,11 @@ def open_run(folder: Path | str) -> Run:
     run = Run(located(folder))
     if not (run.folder / "manifest.json").is_file():
         raise FileNotFoundError(f"{folder} is not a run's folder: it has no manifest.json")
-    if (found := run.manifest["format"]) > FORMAT:
+    refuse_newer_run(run.folder)
+    if damaged := run.damaged:
         raise ValueError(
-            f"The run {folder} has format {found}; upgrade richcap, which reads up to {FORMAT}"
+            f"The run {folder} has a damaged {' and '.join(damaged)}. Copy it again, or run its "
+            "notebook again to rebuild it"
         )
     if not run.finished:
         raise ValueError(f"The run {folder} is unfinished. Run its notebook again to resume it")
@@ -98,15 +128,24 @@ def claim_run(
 ) -> Iterator[Run]:
     """The run with this recipe, finished or not. Until the block ends, others wait for it."""
     run = Run(output_dir / f"{name}-{digest([FORMAT, recipe])[:10]}")
-    if all(from_all([run.finished])):  # no lock, so that a read-only folder will do
-        yield open_run(run.folder)
+    refuse_newer_run(run.folder)
+    if all(from_all([run.finished and not run.damaged])):  # no lock: a read-only folder will do
+        with suppress(OSError):
+            run.drop_checkpoints()  # left by a kill in its last moment
+        yield run
         return
-    run.folder.mkdir(parents=True, exist_ok=True)
+    with naming_a_full_disk(run.folder):
+        run.folder.mkdir(parents=True, exist_ok=True)
     waiting = f"Another notebook is building {run.folder.name}. Waiting for it."
     with taking_turns(run.folder / ".lock", waiting):
+        if is_main() and (damaged := run.damaged):
+            say(f"{run.folder.name} has a damaged {' and '.join(damaged)}, so it is built again.")
+            (run.folder / "metrics.json").unlink(missing_ok=True)
         if is_main() and not run.finished:
+            clear_scratch(run.folder)
             about = {"format": FORMAT, "name": name, "recipe": recipe, "settings": settings}
             write_json(run.folder / "manifest.json", about | _environment())
+        wait_for_all()
         yield run
 
 

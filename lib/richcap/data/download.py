@@ -14,7 +14,7 @@ from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponen
 
 from richcap.data.confine import inside
 from richcap.data.records import DataError
-from richcap.files import atomic
+from richcap.files import atomic, naming_a_full_disk
 from richcap.progress import track
 
 MAX_DOWNLOAD_BYTES = 50_000_000_000  # of a download, and of what an archive unpacks to
@@ -154,7 +154,7 @@ def _save(response: requests.Response, part: Path, limit: int) -> None:
     chunks = response.iter_content(MEGABYTE)
     if coming > 5 * MEGABYTE:
         chunks = track(chunks, f"Downloading {part.stem} (MB)", -(-coming // MEGABYTE))
-    with part.open("ab" if resumed else "wb") as file:
+    with naming_a_full_disk(part), part.open("ab" if resumed else "wb") as file:
         for chunk in chunks:
             if file.tell() + len(chunk) > limit:
                 raise too_large

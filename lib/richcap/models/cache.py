@@ -89,6 +89,16 @@ class FeatureCache:
                 self._encode(batch)
                 batch = {}
 
+    def redo_broken_batch(self, paths: Sequence[Path]) -> None:
+        """If a kill cut `fill(paths)` off within a batch, encode all of that batch again.
+
+        The last digits of features depend on their batch, so this keeps a resumed run exact.
+        """
+        done = next((n for n, path in enumerate(paths) if self._read(path) is None), 0)
+        if self.saves and done % self.batch_size:
+            batch = paths[done - done % self.batch_size :][: self.batch_size]
+            self._encode({path: self._prepared(path) for path in batch})
+
     def _prepare(self, path: Path) -> Any:
         return self.model.prepare(load_image(path))
 
@@ -110,7 +120,7 @@ class FeatureCache:
         try:
             with safe_open(self._file(path), framework="pt") as file:
                 return file.get_tensor("features")
-        except (FileNotFoundError, IsADirectoryError, SafetensorError):  # absent, or cut short
+        except (OSError, SafetensorError):  # absent, unreadable or cut short
             return None
 
     def _file(self, path: Path) -> Path:

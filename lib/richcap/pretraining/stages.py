@@ -63,7 +63,7 @@ def _new_qformer(captioner: BridgedCaptioner, settings: PretrainingSettings) -> 
         return QFormer(config, settings.queries, captioner.tokenizer).to(captioner.device)
     files = find_model(settings.bert)
     with quietly(files):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(files.folder)
+        tokenizer = files.load(transformers.AutoTokenizer)
     qformer = QFormer(config, settings.queries, tokenizer)
     start_from_bert(qformer, load_weights(transformers.BertModel, files, add_pooling_layer=False))
     return qformer.to(captioner.device)

@@ -90,7 +90,7 @@ def cache_if_it_fits(features: FeatureCache, paths: Sequence[Path]) -> None:
     """Encode the photos into the cache or, if it lacks the room, leave that to each epoch."""
     fits = True
     if missing := features.missing(paths):
-        needed = features[missing[0]].nbytes * (len(missing) - 1)
+        needed = features[paths[0]].nbytes * len(missing)
         free = shutil.disk_usage(features.folder).free
         fits = needed + SPARE_DISK <= free
         if not fits:
@@ -99,5 +99,8 @@ def cache_if_it_fits(features: FeatureCache, paths: Sequence[Path]) -> None:
                 "free, so photos are encoded at each use. RICHCAP_CACHE moves the cache."
             )
     features.saves = all(from_all([fits and features.saves]))
-    features.fill(my_share(paths))
+    if missing:
+        others = my_share(paths[1:])  # the first was encoded alone, to size up the rest
+        features.redo_broken_batch(others)
+        features.fill(others)
     wait_for_all()

@@ -48,7 +48,7 @@ class NameTagger:
 
         model = load_weights(transformers.AutoModelForTokenClassification, self.files)
         with quietly(self.files):
-            tokenizer = transformers.AutoTokenizer.from_pretrained(self.files.folder)
+            tokenizer = self.files.load(transformers.AutoTokenizer)
             # "first" tags whole words, and `stride` reads a long caption in overlapping pieces.
             options = {"aggregation_strategy": "first", "stride": 32}
             return transformers.pipeline(
