@@ -31,13 +31,14 @@ def form_errors(system: System, id: str) -> dict[str, bool]:
 def read_system(path: Path | str) -> System:
     """A results file in any format that `read_results` takes, or a finished run's folder."""
     path = Path(path).expanduser()
+    captions = read_results(path)  # first, since it refuses a run of a newer format
     if not (path / "scores.json").is_file():
-        return System(read_results(path))
+        return System(captions)
     scores = Scores.load(path / "scores.json").per_image.rename(index=str)
     flags = {name: (column == 1).to_dict() for name, column in scores.items()}
     # Only a run that retrieved articles has an `ap`. In others, `recall_1` is self-retrieval.
     found = flags["recall_1"] if "ap" in flags else {}
-    return System(read_results(path), flags.get("cut_off", {}), found)
+    return System(captions, flags.get("cut_off", {}), found)
 
 
 def system_name(path: Path) -> str:

@@ -87,7 +87,8 @@ def _heading(slides: list[str]) -> str:
     if len(set(slides)) == 1:
         seam = SEAM.search(slides[0])
         return slides[0][: seam.start()] if seam else HEADER
-    shared = commonprefix(slides)
+    if not (shared := commonprefix(slides)):  # only the first slide has a heading
+        return HEADER
     following = [slide[len(shared) : len(shared) + 1] for slide in slides]
     inside_number = shared[-1].isdigit() and all(letter.isdigit() for letter in following)
     starts_captions = not any(letter.islower() or letter == " " for letter in following)

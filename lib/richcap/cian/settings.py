@@ -1,5 +1,6 @@
 """The parameters that CIAN's notebooks share, and the two retrieval methods that they set up."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -8,6 +9,7 @@ from pydantic import Field
 
 from richcap.cian.archive import read_archive
 from richcap.cian.records import Archive
+from richcap.files import is_whole
 from richcap.parameters import ParameterError, Parameters
 from richcap.paths import data_dir
 
@@ -36,6 +38,8 @@ class CianSettings(Parameters):
         if self.preset == "toy":
             from richcap.cian.toy import toy_folder
 
+            if not all(map(is_whole, toy_folder().rglob("*.*"))):  # a cut picture would be a miss
+                shutil.rmtree(toy_folder())
             return read_archive(toy_folder(), self.seed)
         if not (data_dir() / "openevents").is_dir():
             raise ParameterError(

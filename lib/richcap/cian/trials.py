@@ -14,7 +14,7 @@ from richcap.cian.retrieval import Retrieved, Retriever
 from richcap.cian.scoring import rank_scores
 from richcap.data import DataError, Record, load_image
 from richcap.data.copies import identical_files, similar_pictures, thumbnail
-from richcap.files import atomic, digest, file_digest
+from richcap.files import atomic, digest, file_digest, is_whole
 from richcap.paths import cache_dir
 from richcap.progress import track
 
@@ -120,7 +120,7 @@ def edited_copy(path: Path, edits: Sequence[Edit], seed: int) -> Path:
     code = file_digest(Path(edit_module.__file__))
     name = digest([file_digest(path), [edit.__name__ for edit in edits], seed, code])
     target = cache_dir() / "edited" / f"{name}.jpg"
-    if not target.is_file():
+    if not is_whole(target):
         image, rng = load_image(path), Random(seed)
         image.thumbnail((1024, 1024))
         for edit in edits:

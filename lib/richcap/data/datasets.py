@@ -9,7 +9,7 @@ from richcap.data.captions import read_captions
 from richcap.data.checks import usable
 from richcap.data.records import SPLITS, DataError, Record
 from richcap.data.scenes import scene_records
-from richcap.files import digest, file_digest
+from richcap.files import digest, file_digest, is_whole
 from richcap.paths import data_dir
 from richcap.processes import say
 
@@ -22,7 +22,7 @@ def load_records(preset: str, data: Path | None, counts: dict[str, int]) -> list
         # Not the run's seed: every run on this data must be tested on the same photos.
         return read_captions(data, seed=0)
     if preset == "toy":
-        return scene_records(**counts)
+        return _whole_scenes(counts)
 
     from richcap.data import download_coco, download_coco_subset
 
@@ -30,6 +30,15 @@ def load_records(preset: str, data: Path | None, counts: dict[str, int]) -> list
         train, val, test = (counts[split] for split in SPLITS)
         return read_captions(download_coco_subset(data_dir() / "coco", train, val, test))
     return read_captions(download_coco(data_dir() / "coco"))
+
+
+def _whole_scenes(counts: dict[str, int]) -> list[Record]:
+    """A picture that was cut short in the cache is drawn again, and not left out of the run."""
+    records = scene_records(**counts)
+    cut = [record.path for record in records if not is_whole(record.path)]
+    for path in cut:
+        path.unlink(missing_ok=True)
+    return scene_records(**counts) if cut else records
 
 
 def load_splits(preset: str, data: Path | None, counts: dict[str, int]) -> dict[str, list[Record]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from richcap.data.captions import full_path
+from richcap.data.formats.entry import list_of, text_of
 from richcap.data.ids import json_id
 from richcap.data.images import MAX_PIXELS
 from richcap.data.layouts import data_root
@@ -83,14 +84,21 @@ def read_instances(path: Path | str, ids: Iterable[str]) -> dict[str, list[Insta
         }
         if not sizes:
             return {}
-        labels = {kind["id"]: str(kind["name"]) for kind in stream_json(path, "categories.item")}
+        labels = {
+            kind["id"]: text_of(kind["name"], str(path), "a category's name")
+            for kind in stream_json(path, "categories.item")
+        }
         found: dict[str, list[Instance]] = {image_id: [] for image_id in sizes}
         for one in stream_json(path, "annotations.item"):
             if (image_id := json_id(one["image_id"], str(path))) in found:
                 label, outline = labels[one["category_id"]], one.get("segmentation") or []
                 found[image_id].append(Instance(label, outline, *sizes[image_id]))
-    except (KeyError, TypeError) as error:
+    except DataError:
+        raise
+    except KeyError as error:
         raise DataError(f"{path} is not a COCO instances file: it lacks {error}.") from None
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{path} has a value of the wrong kind ({error}).") from None
     return found
 
 
@@ -100,10 +108,19 @@ def read_objects(path: Path | str, ids: Sequence[str]) -> dict[str, list[str]]:
     if path.name.lower().startswith("instances"):
         found = read_instances(path, ids)
         objects = {id: [instance.label for instance in found[id]] for id in found}
+        # As in COCO's image_info files. Every object that a caption named would count as false.
+        if not any(objects.values()) and not any(stream_json(path, "annotations.item")):
+            raise DataError(f"{path} has no annotations.")
     elif isinstance(data := read_json(path), dict) and "annotations" not in data:
         objects = {json_id(id, str(path)): labels for id, labels in data.items()}
+        if len(objects) < len(data):
+            raise DataError(f"{path} has two spellings of one id, such as 42 and coco_42.")
     else:
         raise DataError(f"{path} must hold {{id: [labels]}}, or be one of COCO's instances*.json")
     if missing := [id for id in ids if id not in objects]:
         raise DataError(f"{path} has no entry for these ids: {some(missing)}")
-    return {id: objects[id] for id in ids}
+    return {id: _labels(objects[id], f"{path}, id {id}") for id in ids}
+
+
+def _labels(value: object, where: str) -> list[str]:
+    return [text_of(label, where, "a label") for label in list_of(value, where, "labels")]

@@ -18,6 +18,7 @@ from richcap.data.text import (
     read_json,
     read_text,
 )
+from richcap.files import refuse_newer_run
 
 # A system's own column comes first: beside it, "caption" is likely to be a reference.
 _OWN = [
@@ -46,6 +47,7 @@ def read_results(path: Path | str) -> dict[str, str]:
     """
     path = Path(path).expanduser()
     if path.is_dir():
+        refuse_newer_run(path)
         path = path / "captions.json"
     results = list(_read(path))
     if not results:

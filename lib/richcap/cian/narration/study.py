@@ -18,7 +18,7 @@ from richcap.cian.records import Example
 from richcap.cian.retrieval import Retrieved
 from richcap.cian.scoring import overall_if_clip, rank_scores
 from richcap.data import load_image
-from richcap.files import atomic, digest, file_digest
+from richcap.files import atomic, digest, file_digest, is_whole
 from richcap.metrics.scores import Score
 from richcap.models.encoders import load_encoder
 from richcap.paths import cache_dir
@@ -150,7 +150,7 @@ def count_outcomes(stories: list[Story]) -> dict[str, float]:
 def _edited(path: Path) -> Path:
     name = digest([file_digest(path), file_digest(Path(edits.__file__))])
     copy, rng = cache_dir() / "edited" / f"{name}.jpg", Random(file_digest(path))
-    if not copy.exists():
+    if not is_whole(copy):
         with atomic(copy) as scratch:
             rng.choice(edits.TEST_EDITS)(edits.crop(load_image(path), rng, 0.5, 0.9), rng).save(
                 scratch
