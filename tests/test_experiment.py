@@ -3,6 +3,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -11,6 +12,7 @@ from PIL import Image
 from richcap.data import read_results
 from richcap.data.datasets import training_text
 from richcap.experiment import Experiment, building, report
+from richcap.experiment.scoring import Scorer
 from richcap.losses import hybrid_loss, mle_loss, smile_loss
 from richcap.plots.curves import training_curves
 from richcap.plots.gallery import caption_gallery
@@ -39,7 +41,7 @@ def test_a_run_leaves_its_files_and_is_reused_without_a_model(experiment, monkey
     assert report.scores_of(run).corpus == run.metrics
 
     before = files_of(run)
-    monkeypatch.setattr(building, "load_captioner", None)
+    monkeypatch.setattr(building, "borrow_captioner", None)
     assert experiment(micro_batch=1).train(partial(hybrid_loss, lam=0.5)) == run
     assert files_of(run) == before
 
@@ -62,6 +64,37 @@ def test_any_change_gets_a_new_folder_and_one_mle_run_serves_every_lam(experimen
     runs.append(experiment().mle())
     assert len({run.folder for run in runs}) == 6
     assert files_of(first) == before
+
+
+def test_step_0_is_validated_only_if_the_starting_run_did_not_end_on_the_same_test(
+    experiment, monkeypatch, tmp_path
+):
+    mle, calls, validation = experiment().mle(), [], Scorer.validation
+    monkeypatch.setattr(Scorer, "validation", lambda *a: calls.append(1) or validation(*a))
+
+    def validated(guidance=0.0, start=mle, **changes):
+        calls.clear()
+        further = experiment(start=str(start.folder), validations=1, **changes)
+        return further.train(partial(hybrid_loss, lam=0.5), guidance=guidance), len(calls)
+
+    inherited, count = validated()
+    assert count == 1
+    best, _ = validated(keep="cider")
+    for change in [{"beams": 1}, {"guidance": 1.0}, {"start": best}]:
+        assert validated(**change)[1] == 2
+    monkeypatch.setattr(building, "inherited_validation", lambda *_: {})
+    plain, count = validated(output_dir=tmp_path / "plain")
+    assert count == 2 and plain.history[0] == inherited.history[0]
+
+
+def test_one_persons_scores_are_remembered_until_a_caption_changes(experiment, monkeypatch):
+    test, scorer = experiment().splits["test"], experiment().scorer
+    expected = scorer.test({photo.id: photo.captions[0] for photo in test}, test).corpus
+    scores = scorer.one_person(test)
+    assert scores == {name: expected[name] for name in ("length", "distinct_words", "recall_1")}
+    assert scorer.one_person([replace(r, captions=["one"]) for r in test])["length"] == 1
+    monkeypatch.setattr(scorer.encoder, "embed_texts", None)
+    assert scorer.one_person(test) == scores
 
 
 def test_the_starting_run_is_a_parameter(experiment):
@@ -101,6 +134,7 @@ def test_a_wrong_language_model_fails_before_training(experiment, tiny_folder, m
 def test_keep_picks_the_weights_that_validated_best(experiment, monkeypatch):
     chosen, seen = experiment(epochs=2, keep="recall_1"), {}
     chosen.mle()
+    monkeypatch.setattr(building, "inherited_validation", lambda *_: {})
     recalls = iter([0.9, 0.1, 0.7, 0.2, 0.3])
     monkeypatch.setattr(chosen.scorer, "validation", lambda *_: {"recall_1": next(recalls)})
     save = building.save_adapter

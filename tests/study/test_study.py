@@ -52,8 +52,8 @@ def test_tables_and_figures_are_rebuilt_with_no_model(study, data, tmp_path, mon
     first = tables.tidy(all_results(study(**given)))
     assert len(list((tmp_path / "runs").glob("mle-*"))) == 2  # one for each seed
 
-    monkeypatch.setattr("richcap.models.loading.load_captioner", None)
-    monkeypatch.setattr("richcap.experiment.building.load_captioner", None)
+    monkeypatch.setattr("richcap.models.loading.borrow_captioner", None)
+    monkeypatch.setattr("richcap.experiment.building.borrow_captioner", None)
     monkeypatch.setattr("richcap.metrics.score_perplexity", None)
     monkeypatch.setattr(Encoder, "embed_texts", None)
     results = all_results(study(**given))

@@ -5,13 +5,13 @@ import time
 from pathlib import Path
 
 from richcap.data import Record
-from richcap.experiment.scoring import Scorer
-from richcap.files import write_json
+from richcap.experiment.scoring import Scorer, inherited_validation
+from richcap.files import is_whole, write_json
 from richcap.metrics import score_cut_off
 from richcap.models.adapters import add_adapter, load_adapter, save_adapter
 from richcap.models.decoding import Caption, Decoding, write_captions
 from richcap.models.dial import guided
-from richcap.models.loading import load_captioner
+from richcap.models.loading import borrow_captioner
 from richcap.processes import from_all, is_main, my_share, say, wait_for_all
 from richcap.runs import Run
 from richcap.settings import PRESETS, SECONDS_PER_PHOTO, Settings
@@ -38,7 +38,7 @@ class Builder:
         self.paths = [record.path for records in splits.values() for record in records]
         room.check_model_fits(model, settings.precision)
         scorer.try_language_model()
-        self.captioner = load_captioner(model, settings.precision)
+        self.captioner = borrow_captioner(model, settings.precision)
 
     def build(self, loss: Loss, start: Run | None, schedule: Schedule, keep: str) -> None:
         began, run = time.monotonic(), self.run
@@ -46,7 +46,7 @@ class Builder:
             run, self.splits, [self.captioner.files.folder, *([start.folder] if start else [])]
         )
         say(self._plan(len(self.captioner.features.missing(self.paths)), schedule))
-        if run.adapter.exists():
+        if is_whole(run.adapter) and is_whole(run.folder / "history.json"):
             room.cache_if_it_fits(self.captioner.features, self.paths)
         else:
             self._train(loss, start, schedule, keep)
@@ -65,9 +65,14 @@ class Builder:
             add_adapter(captioner, settings.rank, seed=schedule.seed)
         examples = examples_of(self.splits["train"], captioner.default_prompt)
         objective = CaptionObjective(captioner, loss)
+        if is_main() and not all(map(is_whole, folder.glob("unfinished-*.safetensors"))):
+            say(f"Weights saved by {folder.name} are damaged, so training starts again.")
+            self.run.drop_checkpoints()
         room.get_ready(objective, examples, self.paths, schedule, folder, settings.checkpointing)
 
         def validate(step: int) -> dict[str, float]:
+            if not step and (inherited := inherited_validation(self.run, start)):
+                return inherited
             captions = {name: caption.text for name, caption in self._caption("val").items()}
             if not is_main():
                 return {}

@@ -80,9 +80,9 @@ def forced(study: Study, like: System) -> System:
 
 def loaded(study: Study, run: Run) -> "Captioner":
     from richcap.models.adapters import load_adapter  # transformers is slow to import
-    from richcap.models.loading import load_captioner
+    from richcap.models.loading import borrow_captioner
 
-    captioner = load_captioner(study.experiment.model, study.settings.precision)
+    captioner = borrow_captioner(study.experiment.model, study.settings.precision)
     load_adapter(captioner, run.adapter)
     return captioner
 
