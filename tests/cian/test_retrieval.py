@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from richcap.cian import edits, index, read_archive, retrieval, trials
+from richcap.cian import edits, index, keypoints, read_archive, retrieval, trials
 from richcap.cian.alignment import MATCH, agreement, find_landmarks
 from richcap.cian.article_vectors import MOST_PIECES, pieces
 from richcap.cian.index import ImageIndex
@@ -51,7 +51,8 @@ def test_a_photo_that_is_not_there_gets_no_match_but_still_a_ranking(retriever, 
 
 
 @pytest.mark.parametrize("by", ["keypoints", "cleaned views"])
-def test_a_source_that_is_on_no_shortlist_is_still_found(retriever, by, monkeypatch):
+def test_a_source_that_is_on_no_shortlist_is_still_found(retriever, by, monkeypatch, tmp_path):
+    monkeypatch.setenv("RICHCAP_CACHE", str(tmp_path))  # or the other way's answer is remembered
     if by == "keypoints":
         monkeypatch.setattr(retrieval, "SECOND_LOOK", 1)
         monkeypatch.setattr(retrieval.Check, "cleaned", lambda check: [])
@@ -60,6 +61,34 @@ def test_a_source_that_is_on_no_shortlist_is_still_found(retriever, by, monkeypa
     blinded = Retrieved(["a1"], "1", 0.9, nearest=[("1", 0.9)])
     (result,) = retriever.verify([retriever.archive.image_paths["3"]], [blinded])
     assert (result.image_id, result.article_ids) == ("3", ["a3", "a1"])
+
+
+def test_keypoints_vote_alike_in_blocks_and_for_several_queries_at_once(retriever, monkeypatch):
+    vote = keypoints.KeypointVote([retriever.archive.image_paths[str(n)] for n in range(6)])
+    pictures = [edits.crop(picture(n, colour="red"), Random(n)) for n in (5, 0, 3)]
+    queries = [[find_landmarks(image)] for image in pictures]
+    alone = [vote.top([views], 3)[0] for views in queries]
+    assert [rows[0] for rows in alone] == [5, 0, 3]
+    monkeypatch.setattr(keypoints, "IMAGES_AT_ONCE", 4)
+    blank = [find_landmarks(Image.new("RGB", (50, 50)))]
+    assert vote.top([blank, *queries], 3)[1:] == alone
+    assert len(vote.top([blank], 3)[0]) == 3
+
+
+def test_a_check_is_remembered_until_its_query_or_the_archive_changes(tmp_path, monkeypatch):
+    save_archive(tmp_path, {"a": {"images": ["0", "1"]}}, {"0": picture(0), "1": picture(1)})
+
+    def match(image):
+        retriever = Retriever(read_archive(tmp_path), [ColourEncoder()])
+        return ask(retriever, image, tmp_path)
+
+    first = match(picture(0))
+    with monkeypatch.context() as patch:
+        patch.setattr(retrieval, "Check", None)
+        assert match(picture(0)) == first and first.image_id == "0"
+    assert match(picture(1)).image_id == "1"
+    picture(2).save(tmp_path / "database_images" / "0.jpg")
+    assert match(picture(0)).image_id is None
 
 
 def test_a_shared_headline_or_subject_is_not_a_copy():

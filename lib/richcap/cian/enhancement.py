@@ -11,19 +11,25 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from richcap.cian import alignment
 from richcap.cian.alignment import MATCH, agreement, find_landmarks
 from richcap.cian.article_vectors import text_vectors
 from richcap.cian.galleries import gallery_captions
+from richcap.cian.index import file_key
+from richcap.cian.narration.memory import remembered
 from richcap.cian.records import Archive, Slide
 from richcap.data import load_image
+from richcap.data.images import LOADER_VERSION
+from richcap.files import digest, file_digest
 from richcap.models.encoders import Encoder
-from richcap.progress import track
 
 # Cosines on SigLIP's scale.
 CAPTION_THRESHOLD = 0.06
 IMAGE_THRESHOLD = 0.3  # low, because a pair must also be shown to be a copy
 RIVALS = 50  # other articles that an image's own is compared with
 POOR_FIT = 0.5  # an image is flagged when most of them describe it better
+
+Gallery = tuple[Mapping[str, Path], Sequence[Slide]]  # an article's images by id, and its slides
 
 
 def enhance(
@@ -37,19 +43,38 @@ def enhance(
 
     An article's slides are the `crawled` ones where there are any, else those in its text.
     """
-    captions: dict[str, str] = {}
     names = archive.articles if article_ids is None else dict.fromkeys(article_ids)
-    for name in track(names, "Matching galleries"):
+    galleries: list[Gallery] = []
+    for name in names:
         article = archive.articles[name]
         images = {i: archive.image_paths[i] for i in article.images if i in archive.image_paths}
         slides = (crawled or {}).get(name) or list(map(Slide, gallery_captions(article.content)))
         if images and slides:
-            found = match_pictures(images, slides, encoder)
-            # A slide whose picture is known, and is none of these, must not get in by its words.
-            texts = [slide.caption for slide in slides if slide.path is None]
-            rest = {image: path for image, path in images.items() if image not in found}
-            captions |= found | match_captions(rest, texts, encoder, threshold)
-    return captions
+            galleries.append((images, slides))
+
+    def match(images: Mapping[str, Path], slides: Sequence[Slide]) -> dict[str, str]:
+        found = match_pictures(images, slides, encoder)
+        # A slide whose picture is known, and is none of these, must not get in by its words.
+        texts = [slide.caption for slide in slides if slide.path is None]
+        rest = {image: path for image, path in images.items() if image not in found}
+        return found | match_captions(rest, texts, encoder, threshold)
+
+    code = [file_digest(Path(file)) for file in (__file__, alignment.__file__)]
+    matched = remembered(
+        "Matching galleries",
+        ["galleries", encoder.identity, threshold, code, LOADER_VERSION],
+        galleries,
+        lambda batch: [match(*gallery) for gallery in batch],
+        batch_size=1,
+        key=_gallery_key,
+    )
+    return {image: caption for found in matched for image, caption in found.items()}
+
+
+def _gallery_key(gallery: Gallery) -> str:
+    images, slides = gallery
+    shown = [(slide.caption, slide.path and file_key(slide.path)) for slide in slides]
+    return digest([[(image, file_key(path)) for image, path in images.items()], shown])
 
 
 def match_captions(

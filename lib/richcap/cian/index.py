@@ -31,7 +31,7 @@ class ImageIndex:
         self, paths: Sequence[Path], on_unreadable: Callable[[Path, UnreadableImage], None]
     ) -> Tensor:
         """(n, width), adding to the index what it lacks. An unreadable image's row is zeros."""
-        keys = [_key(path) for path in paths]
+        keys = [file_key(path) for path in paths]
         vectors = torch.zeros(len(paths), self.encoder.width)
         todo = self._read(keys, vectors)
         for start in track(range(0, len(todo), SHARD), "Indexing shards of images"):
@@ -64,7 +64,7 @@ class ImageIndex:
                 save_file({"vectors": vectors}, scratch, metadata={"keys": " ".join(rows)})
 
 
-def _key(path: Path) -> str:
+def file_key(path: Path) -> str:
     try:
         status = path.stat()
     except OSError:

@@ -20,7 +20,8 @@ from richcap.models.cache import FeatureCache
 
 PER_IMAGE = 128  # the largest and strongest keypoints
 NEIGHBOURS = 6
-MOST_IMAGES = 20_000  # every descriptor is searched, and this many take 2 GB
+MOST_IMAGES = 20_000  # every descriptor is searched, which in a larger archive takes too long
+IMAGES_AT_ONCE = 64  # so that memory does not grow with the archive
 
 
 class _Descriptors:
@@ -37,19 +38,31 @@ class _Descriptors:
 
 class KeypointVote:
     def __init__(self, paths: Sequence[Path]) -> None:
-        cache = FeatureCache(_Descriptors())
-        cache.fill(paths)
-        each = [cache[path].clone() for path in paths]
-        self.image_of = torch.repeat_interleave(torch.tensor([len(found) for found in each]))
-        self.search, self.images = VectorSearch(torch.cat(each).float()), len(paths)
+        self.paths, self.cache = paths, FeatureCache(_Descriptors())
+        self.cache.fill(paths)
 
-    def top(self, views: Sequence[Landmarks], k: int) -> list[int]:
-        """The positions in `paths` of the images with most votes."""
-        descriptors = np.concatenate([view.descriptors[:PER_IMAGE] for view in views])
-        cosines, rows = self.search.top(torch.from_numpy(descriptors).float(), NEIGHBOURS)
+    def top(self, queries: Sequence[Sequence[Landmarks]], k: int) -> list[list[int]]:
+        """For each query's views, the positions in `paths` of the images with most votes."""
+        asking = [np.concatenate([v.descriptors[:PER_IMAGE] for v in views]) for views in queries]
+        cosines, images = self._neighbours(torch.from_numpy(np.concatenate(asking)).float())
         # A keypoint that is about as near to many others, as lettering is, has little say.
         distances = (1 - cosines).clamp(min=1e-3)
-        weights = 1 - distances / distances[:, -1:]
-        votes = torch.zeros(self.images)
-        votes.index_add_(0, self.image_of[rows].flatten(), weights.square().flatten())
-        return votes.topk(min(k, self.images)).indices.tolist()
+        weights = (1 - distances / distances[:, -1:]).square()
+        sizes, tops = list(map(len, asking)), []
+        for chosen, says in zip(images.split(sizes), weights.split(sizes), strict=True):
+            votes = torch.zeros(len(self.paths)).index_add_(0, chosen.flatten(), says.flatten())
+            tops.append(votes.topk(min(k, len(votes))).indices.tolist())
+        return tops
+
+    def _neighbours(self, descriptors: Tensor) -> tuple[Tensor, Tensor]:
+        """Each one's nearest descriptors in the archive: their cosines, and whose they are."""
+        cosines = torch.zeros(len(descriptors), 0)
+        images = cosines.long()
+        for start in range(0, len(self.paths), IMAGES_AT_ONCE):
+            each = self.cache.batch(self.paths[start : start + IMAGES_AT_ONCE])
+            image_of = start + torch.repeat_interleave(torch.tensor(list(map(len, each))))
+            found, rows = VectorSearch(torch.cat(each).float()).top(descriptors, NEIGHBOURS)
+            cosines = torch.cat([cosines, found], dim=1)
+            cosines, order = cosines.topk(min(NEIGHBOURS, cosines.shape[1]))
+            images = torch.cat([images, image_of[rows]], dim=1).gather(1, order)
+        return cosines, images

@@ -66,10 +66,12 @@ def swap_outcomes(archive: Archive, examples: Sequence[Example], encoder: Encode
     """
     examples = [e for e in examples if not MARKER.search(archive.articles[e.article_id].content)]
     rng, articles = Random(0), sorted({example.article_id for example in examples})
-    rows = []
+    rows, places = [], {article: place for place, article in enumerate(articles)}
     for image, own in ((e.image_id, e.article_id) for e in examples):
-        if image in archive.image_paths and (others := [a for a in articles if a != own]):
-            rows += [("own article", image, own), ("another article", image, rng.choice(others))]
+        if image in archive.image_paths and len(articles) > 1:
+            drawn = rng.randrange(len(articles) - 1)
+            other = articles[drawn + (drawn >= places[own])]
+            rows += [("own article", image, own), ("another article", image, other)]
     table = pd.DataFrame(rows, columns=["pair", "image", "article"])
     table["fit"] = article_fit(archive, [row[1:] for row in rows], encoder)
     return table.assign(flagged=table["fit"] < POOR_FIT)

@@ -12,6 +12,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cv2
 import torch
 from PIL.Image import Image
 from torch import Tensor
@@ -20,20 +21,23 @@ from torch.nn.functional import pad
 from richcap.cian.alignment import MATCH, Landmarks, find_landmarks
 from richcap.cian.article_vectors import article_vector, text_vectors
 from richcap.cian.checking import Check
-from richcap.cian.index import ImageIndex
+from richcap.cian.index import ImageIndex, file_key
 from richcap.cian.keypoints import MOST_IMAGES, KeypointVote
+from richcap.cian.narration.memory import remembered
 from richcap.cian.records import Archive
 from richcap.cian.scoring import RANKS
 from richcap.cian.search import VectorSearch
 from richcap.data import UnreadableImage, load_image
+from richcap.data.images import LOADER_VERSION
+from richcap.files import digest, file_digest
 from richcap.models.encoders import Encoder
-from richcap.progress import track
 
 NEAREST = 200  # images fetched to fill them; one article can have 192
 SHORTLIST = 25  # images checked for a doubtful query
 SECOND_LOOK = 10  # and then from the keypoints' vote, and for each cleaned view
 LIKELY = 0.4  # the agreement that earns the first rank, though it is too low for a match
 BATCH = 32
+CHECKING_CODE = ("alignment.py", "checking.py", "keypoints.py", "retrieval.py")
 
 Hidden = Sequence[Collection[str]] | None  # for each query, images to treat as not in the archive
 
@@ -64,7 +68,7 @@ class Retriever:
             rows = [row for row, path in enumerate(paths) if path not in self.unreadable]
             self.image_ids, vectors = [self.image_ids[row] for row in rows], vectors[rows]
         self.vectors = VectorSearch(vectors)
-        self._landmarks = lru_cache(maxsize=4096)(self._read_landmarks)
+        self._landmarks = lru_cache(maxsize=1024)(self._read_landmarks)  # 250 MB when full
 
     def search(self, paths: Sequence[Path], hidden: Hidden = None) -> list[Retrieved]:
         """Rank by image alone."""
@@ -110,25 +114,51 @@ class Retriever:
         self, paths: Sequence[Path], results: Sequence[Retrieved], hidden: Hidden = None
     ) -> list[Retrieved]:
         """Put first the image that each query is a copy of, or say that there is none."""
+        asked = {
+            place: (
+                paths[place],
+                [image for image, _ in result.nearest[:SHORTLIST]],
+                sorted(hidden[place]) if hidden else [],
+            )
+            for place, result in enumerate(results)
+            if result.nearest
+        }
+        agreements = remembered(
+            "Checking batches of queries",
+            self._identity,
+            list(asked.values()),
+            self._check,
+            BATCH,
+            key=lambda query: digest([file_digest(query[0]), query[1:]]),
+        )
         verified = list(results)
-        places = [place for place, result in enumerate(results) if result.nearest]
-        for start in track(range(0, len(places), BATCH), "Checking batches of queries"):
-            checks = {
-                place: Check(paths[place], self._landmarks, hidden[place] if hidden else ())
-                for place in places[start : start + BATCH]
-            }
-            for place, check in checks.items():
-                check.try_images(image for image, _ in results[place].nearest[:SHORTLIST])
-                if check.doubtful and len(self.image_ids) <= MOST_IMAGES:
-                    rows = self._keypoints.top(check.views, SECOND_LOOK)
-                    check.try_images(self.image_ids[row] for row in rows)
-            views = [(c, view) for c in checks.values() if c.doubtful for view in c.cleaned()]
-            found = self._second_look([view for _, view in views])
-            for (check, _), images in zip(views, found, strict=True):
-                check.try_images(images)
-            for place, check in checks.items():
-                verified[place] = self._verdict(results[place], check.agreements)
+        for place, found in zip(asked, agreements, strict=True):
+            verified[place] = self._verdict(results[place], found)
         return verified
+
+    def _check(self, queries: list[tuple[Path, list[str], list[str]]]) -> list[dict[str, float]]:
+        """For each (photo, shortlist, hidden images), its agreement with every image tried."""
+        checks = [Check(path, self._landmarks, hidden) for path, _, hidden in queries]
+        for check, (_, shortlist, _) in zip(checks, queries, strict=True):
+            check.try_images(shortlist)
+        doubtful = [check for check in checks if check.doubtful]
+        if doubtful and len(self.image_ids) <= MOST_IMAGES:
+            voted = self._keypoints.top([check.views for check in doubtful], SECOND_LOOK)
+            for check, rows in zip(doubtful, voted, strict=True):
+                check.try_images(self.image_ids[row] for row in rows)
+        views = [(c, view) for c in checks if c.doubtful for view in c.cleaned()]
+        found = self._second_look([view for _, view in views])
+        for (check, _), images in zip(views, found, strict=True):
+            check.try_images(images)
+        return [check.agreements for check in checks]
+
+    @cached_property
+    def _identity(self) -> list[object]:
+        """All that decides a check, other than its query."""
+        images = {image: file_key(self.archive.image_paths[image]) for image in self.image_ids}
+        code = [file_digest(Path(__file__).with_name(name)) for name in CHECKING_CODE]
+        encoders = [encoder.identity for encoder in self.encoders]
+        return ["agreements", digest(images), code, encoders, cv2.__version__, LOADER_VERSION]
 
     @cached_property
     def _keypoints(self) -> KeypointVote:
