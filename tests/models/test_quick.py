@@ -15,11 +15,11 @@ from transformers.pytorch_utils import Conv1D
 from richcap.losses import mle_loss
 from richcap.models import quick
 from richcap.models.adapters import add_adapter, merge_adapter, trained_weights
+from richcap.models.decoding import with_few_moves
 from richcap.models.loading import borrow_captioner, load_captioner
 from richcap.models.quick import linear
 from richcap.models.quick.cross_attention import SharedAttention, shared_by_beams
 from richcap.models.quick.lora import ShortLora
-from richcap.models.quick.memory import with_few_moves
 from richcap.models.quick.norm import ShortNorm
 from richcap.models.quick.top import top_tokens
 from richcap.training.objective import CaptionObjective, Example

@@ -17,11 +17,6 @@ SCORES_AT_ONCE = 2**20  # so that they stay in the processor's cache
 fused_attention = AttentionInterface()["sdpa"]
 
 
-def padded_length(tokens: int) -> int:
-    """A softmax is twice as quick over a whole number of the processor's vectors."""
-    return tokens + -tokens % 32
-
-
 @dataclass(frozen=True)
 class Layout:
     """How one line of tokens stands in rows: see quick/unpadded.py."""

@@ -12,15 +12,16 @@ from torch import Tensor
 from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
-from richcap.models.attention import padded_length
 from richcap.models.captioner import Captioner, Prefix
-from richcap.models.quick.memory import roomy_cache
+from richcap.models.quick import padded_length
 
 
 class Branches:
     """`log_probs` is (images, branches, vocab). At the start an image has one, empty, branch."""
 
     def __init__(self, captioner: Captioner, prefixes: list[Prefix]) -> None:
+        from richcap.models.quick.memory import roomy_cache  # transformers is slow to import
+
         self.captioner, self.cache = captioner, roomy_cache()
         embeddings = pad_sequence([prefix.embeddings for prefix in prefixes], batch_first=True)
         positions = pad_sequence([prefix.positions for prefix in prefixes], batch_first=True)

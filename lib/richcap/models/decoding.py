@@ -10,7 +10,6 @@ from torch import Tensor
 from richcap.models.branches import Branches
 from richcap.models.captioner import Captioner, Prefix
 from richcap.models.guidance import GuidedBranches
-from richcap.models.quick.memory import with_few_moves
 from richcap.models.quick.top import top_tokens
 from richcap.progress import track
 
@@ -115,6 +114,12 @@ def beam_search(branches: Branches, decoding: Decoding) -> list[list[list[int]]]
     if not all(finished):
         raise FloatingPointError("The captioner's output is not finite; its weights are damaged")
     return [[ids for _, ids in done] for done in finished]
+
+
+def with_few_moves(rows: list[int]) -> list[int]:
+    """These rows in an order that leaves most where they are: the last ones fill the gaps."""
+    staying, spare = set(rows), [row for row in rows if row >= len(rows)]
+    return [row if row in staying else spare.pop() for row in range(len(rows))]
 
 
 def _to_beat(finished: list[tuple[float, list[int]]], beams: int) -> float:

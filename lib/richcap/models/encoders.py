@@ -13,6 +13,7 @@ from torch.nn.functional import normalize
 from richcap.data.images import UnreadableImage
 from richcap.models.cache import FeatureCache
 from richcap.models.devices import pick_device, pick_dtype
+from richcap.models.quick import quicken
 from richcap.models.towers import OPEN_CLIP, HubTowers, OpenClipTowers
 from richcap.progress import track
 
@@ -76,8 +77,6 @@ class Encoder:
 
     @cached_property
     def model(self) -> Any:
-        from richcap.models.quick import quicken  # transformers is slow to import
-
         # Building a model draws random numbers. A seeded run must not depend on a warm cache.
         # No requires_grad_(False): with it, torch copies the weights of SigLIP's pooling head once
         # for every patch, and the whole model takes twice as long.

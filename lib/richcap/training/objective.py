@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from richcap.data import Record
 from richcap.data.datasets import training_text
 from richcap.models.captioner import Captioner, Prefix
-from richcap.models.quick.unpadded import read_unpadded
 from richcap.training.fast_loss import Loss, loss_from_hidden
 from richcap.training.packing import pack
 
@@ -45,6 +44,8 @@ class CaptionObjective(nn.Module):
         return self.captioner.prefixes([e.path for e in batch], [e.prompt for e in batch])
 
     def forward(self, batch: Sequence[Example]) -> Tensor:
+        from richcap.models.quick.unpadded import read_unpadded  # transformers is slow to import
+
         captioner = self.captioner
         with captioner.autocast():
             packed = pack(captioner, self.prefixes(batch), [*map(self._token_ids, batch)])

@@ -6,19 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import torch
-import transformers
 from torch.nn.utils.rnn import pad_sequence
-from transformers.modeling_outputs import BaseModelOutput
 
 from richcap.cian.narration.memory import remembered
 from richcap.cian.narration.sentences import closed, opening, whole_sentences
 from richcap.cian.narration.settings import BART, LEAD
 from richcap.cian.records import Article
-from richcap.models import attention
 from richcap.models.devices import pick_device, pick_dtype
 from richcap.models.hub import find_model, load_weights, quietly
 from richcap.models.quick import quicken
-from richcap.models.quick.cross_attention import shared_by_beams
 
 
 def summarise(
@@ -53,6 +49,8 @@ class Summariser:
     """Its weights are loaded only if some summary is not on disk yet."""
 
     def __init__(self, name: str, tokens: int, beams: int, precision: str) -> None:
+        from transformers import AutoConfig, AutoTokenizer  # transformers is slow to import
+
         self.files, self.device = find_model(name), pick_device()
         self.dtype = pick_dtype(self.device, precision)
         self.options = {
@@ -62,8 +60,8 @@ class Summariser:
             "no_repeat_ngram_size": 3,
         }
         with quietly(self.files):
-            self.tokenizer = self.files.load(transformers.AutoTokenizer)
-            config = self.files.load(transformers.AutoConfig)
+            self.tokenizer = self.files.load(AutoTokenizer)
+            config = self.files.load(AutoConfig)
             self.window = config.max_position_embeddings - 2  # its start and end tokens
 
     def summarise(self, texts: list[str], windows: int) -> dict[str, str]:
@@ -84,13 +82,20 @@ class Summariser:
 
     @cached_property
     def _model(self) -> Any:
-        model = load_weights(transformers.AutoModelForSeq2SeqLM, self.files, dtype=self.dtype)
+        from transformers import AutoModelForSeq2SeqLM
+
+        model = load_weights(AutoModelForSeq2SeqLM, self.files, dtype=self.dtype)
         if self.options["num_beams"] == 1:  # or `generate` warns that these two go unused
             model.generation_config.update(length_penalty=1.0, early_stopping=False)
         return quicken(model.to(self.device).requires_grad_(False).eval())
 
     @torch.no_grad()
     def _write(self, pieces: list[list[int]]) -> list[str]:
+        from transformers.modeling_outputs import BaseModelOutput
+
+        from richcap.models import attention
+        from richcap.models.quick.cross_attention import shared_by_beams
+
         model, ends = self._model, (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
         rows = [torch.tensor([ends[0], *piece, ends[1]], device=self.device) for piece in pieces]
         # Reading is quickest one at a time, with no padding. Writing is quickest in a batch and,

@@ -10,9 +10,6 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from richcap.models.quick.linear import pack_linear_layers
-from richcap.models.quick.norm import shorten_norms
-
 Model = TypeVar("Model", bound=nn.Module)
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # see `man mallopt`
@@ -20,6 +17,9 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # see `man mallopt`
 
 def quicken(model: Model) -> Model:
     """Change the frozen layers of a model that is on a CPU. On a GPU, leave it as it is."""
+    from richcap.models.quick.linear import pack_linear_layers  # transformers is slow to import
+    from richcap.models.quick.norm import shorten_norms
+
     if next(model.parameters()).is_cpu:
         _keep_freed_memory()
         shorten_norms(model)
@@ -27,6 +27,11 @@ def quicken(model: Model) -> Model:
         if _has_onednn() and is_small(model):
             pack_linear_layers(model)
     return model
+
+
+def padded_length(tokens: int) -> int:
+    """A softmax is twice as quick over a whole number of the processor's vectors."""
+    return tokens + -tokens % 32
 
 
 def is_small(model: nn.Module) -> bool:

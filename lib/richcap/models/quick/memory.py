@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 from transformers.cache_utils import Cache, DynamicLayer
 
-from richcap.models.attention import padded_length
+from richcap.models.quick import padded_length
 
 
 def roomy_cache() -> Cache:
@@ -38,9 +38,3 @@ class RoomyLayer(DynamicLayer):
         for stored in (self.keys, self.values):
             stored[moved] = stored[images[moved]]
         self.keys, self.values = self.keys[: len(images)], self.values[: len(images)]
-
-
-def with_few_moves(rows: list[int]) -> list[int]:
-    """These rows in an order that leaves most where they are: the last ones fill the gaps."""
-    staying, spare = set(rows), [row for row in rows if row >= len(rows)]
-    return [row if row in staying else spare.pop() for row in range(len(rows))]

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from richcap.models.attention import NAME, Layout, padded_length
+from richcap.models.attention import NAME, Layout
 from richcap.models.captioner import Captioner
+from richcap.models.quick import padded_length
 
 
 def read_unpadded(
