@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 from filelock import FileLock
 
 from richcap import reference
@@ -22,9 +23,20 @@ NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "04_hybrid.ipynb"
 LAMS = [0.5, 0.1]
 
 
+@pytest.fixture
+def one_thread(monkeypatch):
+    """Here and in the notebooks, since the number of threads decides a sum's last digits."""
+    before = torch.get_num_threads()
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+        monkeypatch.setenv(name, "1")
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.mark.slow
 def test_two_notebooks_build_their_mle_run_once_and_finish_as_they_would_alone(
-    tiny_settings, tmp_path, monkeypatch
+    tiny_settings, tmp_path, monkeypatch, one_thread
 ):
     monkeypatch.setenv("RICHCAP_CACHE", str(tmp_path / "own cache"))
     alone = Experiment(Settings.create(**tiny_settings | {"output_dir": tmp_path / "alone"}))

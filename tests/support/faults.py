@@ -10,6 +10,7 @@ from functools import partial, wraps
 from pathlib import Path
 
 import pytest
+import torch
 
 from richcap import files
 from richcap.experiment import Experiment, building
@@ -115,6 +116,7 @@ def run_in_child(parameters, folder, moment=None, counting=False):
     """A process of its own, with its cache, its runs and its log in `folder`."""
     folder, patch, killer = Path(folder), pytest.MonkeyPatch(), Killer(moment)
     folder.mkdir(exist_ok=True)
+    torch.set_num_threads(1)  # a pool of threads does not survive a fork
     patch.setenv("RICHCAP_CACHE", str(folder / "cache"))
     checkpoint_every_step(patch)
     if moment or counting:
