@@ -22,7 +22,7 @@ class PackedLinear(nn.Linear):
         return _Product.apply(x.to(self.weight.dtype), self)
 
 
-def pack_linear_layers(model: nn.Module) -> None:
+def pack_linear_layers(model: Any) -> None:
     """Freeze the model's large linear layers. Each packs its weights when it is first used."""
     for layer in model.modules():
         if type(layer) in (nn.Linear, Conv1D) and layer.weight.numel() >= SMALLEST:
