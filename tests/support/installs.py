@@ -1,6 +1,7 @@
 """A new user's machine: a clone, new environments, and a network that can be taken away."""
 
 import os
+import signal
 import socketserver
 import subprocess
 import threading
@@ -14,11 +15,16 @@ SETTINGS_FOR_OFFLINE = ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE")
 
 
 def clone(folder):
-    """The checkout's HEAD, which may be detached or shallow, as a repository with one branch."""
-    git = ["git", "-C", folder]
-    subprocess.run(["git", "init", "--quiet", folder], check=True)
-    subprocess.run([*git, "fetch", "--quiet", "--depth=1", CHECKOUT, "HEAD"], check=True)
-    subprocess.run([*git, "checkout", "--quiet", "-B", "main", "FETCH_HEAD"], check=True)
+    """The files of the checkout's HEAD, as the one commit of a new repository.
+
+    The checkout may be shallow, and pip's partial clone of a shallow one starts git without end.
+    """
+    folder.mkdir()
+    archive = subprocess.check_output(["git", "archive", "HEAD"], cwd=CHECKOUT)
+    subprocess.run(["tar", "-xf", "-"], input=archive, cwd=folder, check=True)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for command in ("init -q", "add --force .", "commit -q --no-gpg-sign -m HEAD"):
+        subprocess.run([*git, *command.split()], cwd=folder, check=True)
     return folder
 
 
@@ -43,9 +49,15 @@ class Shell:
     def __call__(self, script, folder="."):
         """Run a script that must succeed. Returns what it printed."""
         options = {"cwd": self.home / folder, "env": self.variables, "stdin": subprocess.DEVNULL}
-        done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, **options)
-        assert done.returncode == 0, f"{script}\n{done.stdout[-3000:]}\n{done.stderr[-5000:]}"
-        return done.stdout
+        options |= {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(["bash", "-ec", script], process_group=0, **options) as bash:
+            try:
+                out, error = bash.communicate(timeout=900)
+            except BaseException:
+                os.killpg(bash.pid, signal.SIGKILL)  # with all that it started
+                raise
+        assert bash.returncode == 0, f"{script}\n{out[-3000:]}\n{error[-5000:]}"
+        return out
 
     @contextmanager
     def offline(self):
