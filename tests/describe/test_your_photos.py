@@ -68,7 +68,7 @@ def small_models(reference, monkeypatch):
 
 @pytest.fixture
 def no_model(monkeypatch):
-    monkeypatch.setattr(voices, "load_captioner", lambda *_: pytest.fail("a model was loaded"))
+    monkeypatch.setattr(voices, "borrow_captioner", lambda *_: pytest.fail("a model was loaded"))
 
 
 def test_each_voice_is_its_adapter_with_its_search(model, reference, photos):
@@ -93,7 +93,8 @@ def test_each_voice_is_its_adapter_with_its_search(model, reference, photos):
 def test_a_faithful_run_keeps_its_guidance(reference, tmp_path):
     manifest = Run(reference / "run").manifest
     manifest["recipe"]["faithful"] = {"longest": 0.1, "guidance": 0.3}
-    fill(tmp_path, {"manifest.json": manifest, "metrics.json": {}, "adapter.safetensors": ""})
+    adapter = Run(reference / "run").adapter.read_bytes()
+    fill(tmp_path, {"manifest.json": manifest, "metrics.json": {}, "adapter.safetensors": adapter})
     assert voices.run_voice(tmp_path).decoding.guidance == 0.3
     assert voices.run_voice(reference / "run").decoding == Decoding(**SEARCH)
 
@@ -157,10 +158,11 @@ def test_a_name_that_is_not_utf8_is_saved(tmp_path, no_model):
     ],
 )
 def test_bad_input_is_named_and_loads_no_model(
-    given, error, cause, tmp_path, monkeypatch, no_model
+    given, error, cause, reference, tmp_path, monkeypatch, no_model
 ):
     toy = {"format": 1, "settings": {"model": "toy"}, "recipe": {"decoding": SEARCH}}
-    files = {"toy/manifest.json": toy, "toy/metrics.json": {}, "toy/adapter.safetensors": ""}
+    files = {"toy/manifest.json": toy, "toy/metrics.json": {}}
+    files["toy/adapter.safetensors"] = Run(reference / "run").adapter.read_bytes()
     files |= {"films/clip.mov": "", "bare/articles.csv": "content,images\nIt rained.,lost.jpg\n"}
     monkeypatch.chdir(fill(tmp_path, files))
     with pytest.raises(error, match=cause):

@@ -141,6 +141,38 @@ def test_openais_clip_is_recognised_and_has_quick_gelu(tmp_path, monkeypatch):
     assert towers.is_openai_clip_b32 and towers.tag["quick_gelu"]
 
 
+def test_open_clip_reads_a_downloaded_tag_without_asking_the_hub(tmp_path, photos, monkeypatch):
+    import open_clip
+    from safetensors.torch import save_file
+
+    vision = {"image_size": 32, "layers": 1, "width": 64, "patch_size": 16}
+    config = {"embed_dim": 8, "vision_cfg": vision, "text_cfg": {"width": 8, "heads": 1}}
+    (tmp_path / "Tagged.json").write_text(json.dumps(config))
+    open_clip.add_model_config(tmp_path / "Tagged.json")
+    file = tmp_path / "models--us--tagged/snapshots/abc/open_clip_model.safetensors"
+    file.parent.mkdir(parents=True)
+    (file.parents[2] / "refs").mkdir()
+    (file.parents[2] / "refs" / "main").write_text("abc")
+    save_file(open_clip.create_model("Tagged").state_dict(), file)
+    tag = {"hf_hub": "us/tagged/", "mean": (0.1, 0.2, 0.3), "std": (0.5, 0.6, 0.7)}
+    tag |= {"interpolation": "bilinear", "resize_mode": "squash"}
+    monkeypatch.setitem(open_clip.pretrained._PRETRAINED, "Tagged", {"ours": tag})
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    asked = []
+
+    def download(repo_id, **_):
+        asked.append(repo_id)
+        return str(file)
+
+    monkeypatch.setattr(open_clip.pretrained, "hf_hub_download", download)
+    ours = load_encoder("open_clip:Tagged/ours", "float32").embed_images(photos)
+    assert not asked
+    model, _, transform = open_clip.create_model_and_transforms("Tagged", "ours")
+    pixels = torch.stack([transform(load_image(path)) for path in photos])
+    torch.testing.assert_close(ours, model.eval().encode_image(pixels, normalize=True))
+    assert asked == ["us/tagged"]
+
+
 def test_a_model_that_cannot_be_loaded_is_named(tmp_path, photos):
     with pytest.raises(OSError, match="open_clip:ViT-B-32/nowhere"):
         load_encoder("open_clip:ViT-B-32/nowhere")

@@ -13,7 +13,7 @@ from richcap.models.adapters import load_adapter
 from richcap.models.captioner import Captioner
 from richcap.models.decoding import Decoding, write_captions
 from richcap.models.dial import guided, mix_adapters
-from richcap.models.loading import load_captioner
+from richcap.models.loading import borrow_captioner
 from richcap.paths import or_shipped, reference_dir
 from richcap.runs import open_run
 from richcap.settings import TOY_MODEL
@@ -75,7 +75,7 @@ def speak(
         causes[path] = error.cause
 
     if readable:
-        captioner = load_captioner(voices[0].model, precision)
+        captioner = borrow_captioner(voices[0].model, precision)
         captioner.features.fill(readable, skip)
         readable = [path for path in readable if path not in causes]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 from PIL import Image
 from torch import Tensor
 
@@ -21,6 +22,7 @@ CLASSES = {
     "blip": "BlipForImageTextRetrieval",
     "dinov2": "Dinov2Model",
 }
+PREPROCESSING = ("mean", "std", "interpolation", "resize_mode")  # what an open_clip tag sets
 
 _FIRST_USE = threading.Lock()  # `pixels` runs in worker threads, and imports on its first call
 
@@ -107,7 +109,7 @@ class OpenClipTowers:
             self.tag = open_clip.get_pretrained_cfg(self.arch, self.weights)
             if not self.tag:
                 self.weights = str(Path(self.weights).expanduser().absolute())
-            file = Path(open_clip.download_pretrained(self.tag) if self.tag else self.weights)
+            self.file = file = _tagged_weights(self.tag) if self.tag else Path(self.weights)
             if not file.is_file():
                 raise ValueError("what follows the / is neither a pretrained tag nor a file")
         self.name = name if self.tag else f"{OPEN_CLIP}{self.arch}/{file.name}"
@@ -136,11 +138,24 @@ class OpenClipTowers:
                 with _naming(self.name), torch.random.fork_rng(devices=[]):
                     model, _, transform = open_clip.create_model_and_transforms(
                         self.arch,
-                        pretrained=self.weights,
-                        force_quick_gelu=bool(self.tag.get("quick_gelu")),  # else it only warns
+                        pretrained=str(self.file),  # given the tag, it would ask the hub again
+                        force_quick_gelu=bool(self.tag.get("quick_gelu")),
+                        **{f"image_{name}": self.tag.get(name) for name in PREPROCESSING},
                     )
                     self._built = model, transform, open_clip.get_tokenizer(self.arch)
         return self._built
+
+
+def _tagged_weights(tag: dict[str, Any]) -> Path:
+    """An earlier download if there is one: open_clip would first wait for the hub's answer."""
+    import open_clip
+
+    repository, _, name = tag.get("hf_hub", "").rpartition("/")
+    names = [name] if name else ["open_clip_model.safetensors", "open_clip_pytorch_model.bin"]
+    for name in names if repository else ():
+        if isinstance(file := try_to_load_from_cache(repository, name), str):
+            return Path(file)
+    return Path(open_clip.download_pretrained(tag))
 
 
 @contextmanager
