@@ -89,9 +89,10 @@ class Collate:
     def __call__(self, pairs: list[Pair]) -> dict[str, torch.Tensor]:
         replies = [self.space + caption + self.end for _, caption in pairs]
         batch = self.inputs([path for path, _ in pairs], replies)
-        labels = torch.full_like(batch.input_ids, -100)
+        labels = torch.full_like(batch["attention_mask"], -100)
         reply_ids = self.processor.tokenizer(replies, add_special_tokens=False).input_ids
-        for row, (ids, end) in enumerate(zip(reply_ids, batch.attention_mask.sum(1), strict=True)):
+        ends = batch["attention_mask"].sum(dim=1)
+        for row, (ids, end) in enumerate(zip(reply_ids, ends, strict=True)):
             labels[row, end - len(ids) : end] = torch.tensor(ids)
         return {**batch, "labels": labels}
 
@@ -110,13 +111,15 @@ class CachedCollate(Collate):
     def __init__(self, captioner: Captioner) -> None:
         super().__init__(captioner)
         blank = self.processor(text=[self.prompt], images=[Image.new("RGB", (64, 64))])
-        self.prompt, self.features = self.processor.decode(blank.input_ids[0]), captioner.features
+        self.prompt, self.captioner = self.processor.decode(blank.input_ids[0]), captioner
 
     def inputs(self, paths: list[Path], replies: list[str]) -> Any:
         texts = [self.prompt + reply for reply in replies]
         batch = self.processor.tokenizer(texts, add_special_tokens=False, **PADDED)
-        batch["image_hidden_states"] = torch.stack(self.features.batch(paths))
-        return batch
+        embeddings = self.captioner.embed(batch.input_ids)
+        features = torch.cat(self.captioner.features.batch(paths)).to(embeddings.device)
+        embeddings[batch.input_ids == self.processor.image_token_id] = features
+        return {"inputs_embeds": embeddings, "attention_mask": batch.attention_mask}
 
 
 class StandardRecipe:
