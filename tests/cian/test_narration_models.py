@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
 
@@ -19,10 +21,12 @@ from richcap.cian.narration.stories import NO_MATCH, NO_PHOTO, NO_TEXT, NOTICES,
 from richcap.cian.narration.summaries import Summariser, spread_windows, summarise
 from richcap.cian.narration.systems import OURS, PAPER
 from richcap.data import DataError
+from richcap.losses import mle_loss
 from richcap.models import encoders
 from richcap.models.adapters import load_adapter
 from richcap.models.decoding import Caption
 from richcap.paths import project_root
+from richcap.training.objective import CaptionObjective
 from support.narration import Matcher, save_miniature, save_tiny_bart
 from support.tiny_models import save_tiny_model
 
@@ -131,10 +135,7 @@ def test_the_merged_model_is_the_tuned_one(pipeline, given):
     assert not any("lora" in name for name, _ in merged.named_parameters())
     example = narrator.Example(path, "Who?", ["Ada waves."])
     with torch.no_grad():
-        losses = [
-            narrator.CaptionObjective(m, narrator.mle_loss)([example])
-            for m in (base, apart, merged)
-        ]
+        losses = [CaptionObjective(m, mle_loss)([example]) for m in (base, apart, merged)]
     assert abs(losses[2] - losses[1]) < 1e-4 < 1e-2 < abs(losses[2] - losses[0])
     assert run.manifest["recipe"]["schedule"]["lora_b_ratio"] == 8
 
@@ -235,3 +236,9 @@ def test_the_notebook_writes_a_submission_for_a_miniature(given, tmp_path):
     rows = {row["query_id"]: row for row in csv.DictReader(io.StringIO(text))}
     assert rows["usual"]["article_id_1"] == "a0"
     assert rows["stranger"]["generated_caption"].startswith(NOTICES[NO_MATCH])
+
+
+def test_reopening_finished_runs_does_not_wait_for_transformers():
+    modules = "richcap.cian.narration.study, richcap.cian.narration.toy_narrator"
+    check = f"import sys, {modules}; assert 'transformers' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)

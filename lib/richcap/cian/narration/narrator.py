@@ -1,30 +1,19 @@
-"""The narrative stage's training: LoRA+ on the shared loop, then a merge that is checked."""
+"""Which tuned narrator some settings ask for. Only loading or building one takes transformers."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-import torch
-
 from richcap.cian.narration.saved import SavedNarrator
 from richcap.cian.narration.settings import CaptionSettings
 from richcap.data.images import LOADER_VERSION
-from richcap.files import digest, file_digest, write_json
-from richcap.losses import mle_loss
-from richcap.models.adapters import add_adapter, load_adapter, merge_adapter, save_adapter
+from richcap.files import digest, file_digest
 from richcap.models.captioner import Captioner
-from richcap.models.decoding import Decoding, write_captions
 from richcap.models.devices import pick_device, pick_dtype
 from richcap.models.hub import find_model
-from richcap.models.loading import load_captioner
 from richcap.runs import Run, claim_run
-from richcap.training import room
-from richcap.training.loop import train
-from richcap.training.objective import CaptionObjective, Example
+from richcap.training.objective import Example
 from richcap.training.schedule import Schedule
-
-MOST_MERGE_ERROR = 0.1  # as a share of what the adapter changes
-PROBES = 8  # photos that a merge is checked on
 
 Tuning = Run | SavedNarrator | None  # None is the model as it came
 
@@ -58,76 +47,29 @@ def tune_narrator(
     }
     with claim_run(settings.output_dir, name, recipe, settings.model_dump(mode="json")) as run:
         if not run.finished:
+            from richcap.cian.narration.tuning import build
+            from richcap.models.loading import load_captioner
+            from richcap.training import room
+
             steps = schedule.steps(len(examples))
             print(f"Building {run.folder.name}: {steps:,} steps on {len(examples):,} photos.")
             room.check_model_fits(model, settings.precision)
             captioner = load_captioner(model, settings.precision)
-            _build(run, captioner, examples, held_out, schedule, settings)
+            build(run, captioner, examples, held_out, schedule, settings)
     return run
 
 
 def load_narrator(model: str | Path, run: Tuning, precision: str) -> Captioner:
     """The model with the run's adapter, merged unless that was found to spoil it."""
+    from richcap.models.adapters import load_adapter, merge_adapter
+    from richcap.models.loading import load_captioner
+
     captioner = load_captioner(model, precision)
     if run:
         load_adapter(captioner, run.adapter)
         if run.metrics["merged"]:
             merge_adapter(captioner)
     return captioner
-
-
-def _build(
-    run: Run,
-    captioner: Captioner,
-    examples: Sequence[Example],
-    held_out: dict[str, Example],
-    schedule: Schedule,
-    settings: CaptionSettings,
-) -> None:
-    objective, watched = CaptionObjective(captioner, mle_loss), list(held_out.values())
-    probes = [*watched, *examples][:PROBES]
-    before = _losses(objective, probes)
-
-    def validate(step: int) -> dict[str, float]:
-        return {"val_loss": float(_losses(objective, watched).mean())} if watched else {}
-
-    add_adapter(captioner, settings.rank, layers=None, seed=schedule.seed)
-    photos = [example.path for example in [*examples, *watched]]
-    room.get_ready(objective, examples, photos, schedule, run.folder, settings.checkpointing)
-    checkpoint = run.folder / "unfinished-training.pt"
-    history = train(objective, examples, schedule, validate, checkpoint, expect=objective.expect)
-    write_json(run.folder / "history.json", history)
-    save_adapter(captioner, run.adapter)
-
-    # A few validation captions, to show what was learnt.
-    shown = dict(list(held_out.items())[:PROBES])
-    paths, prompts = [e.path for e in shown.values()], [e.prompt for e in shown.values()]
-    written = write_captions(captioner, paths, prompts, Decoding(beams=1))
-    run.save_captions({id: best.text for id, (best,) in zip(shown, written, strict=True)})
-
-    run.finish(history[-1] | _try_merging(objective, probes, before))
-
-
-def _try_merging(
-    objective: CaptionObjective, probes: Sequence[Example], before: torch.Tensor
-) -> dict[str, float]:
-    """bfloat16 keeps 8 bits of a weight, so a merge can round a small update away in silence."""
-    apart = _losses(objective, probes)
-    merge_adapter(objective.captioner)
-    merged = _losses(objective, probes)
-    effect, error = (float((losses - apart).abs().mean()) for losses in (before, merged))
-    survives = error < MOST_MERGE_ERROR * effect
-    if not survives:
-        print(
-            f"The adapter moves the loss by {effect:.2g}, and merging it would move the loss by "
-            f"{error:.2g}. It stays beside the weights, which is slower but exact."
-        )
-    return {"adapter_effect": effect, "merge_error": error, "merged": float(survives)}
-
-
-@torch.no_grad()
-def _losses(objective: CaptionObjective, examples: Sequence[Example]) -> torch.Tensor:
-    return torch.tensor([float(objective([example])) for example in examples])
 
 
 def _fingerprint(examples: Sequence[Example]) -> str:

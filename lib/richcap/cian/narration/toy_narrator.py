@@ -25,7 +25,6 @@ from richcap.models.blip2 import Blip2Captioner
 from richcap.models.captioner import Prefix
 from richcap.models.hub import ModelFiles
 from richcap.paths import cache_dir
-from richcap.training.loop import train
 from richcap.training.objective import CaptionObjective, Example
 from richcap.training.schedule import Schedule
 
@@ -53,6 +52,7 @@ def _pretrain(folder: Path) -> None:
     from transformers.utils import logging
 
     from richcap.toy.tiny_blip2 import tiny_blip2
+    from richcap.training.loop import train
 
     torch.manual_seed(0)
     rng = Random(0)
