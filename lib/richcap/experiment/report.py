@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from richcap.data import Record
-from richcap.metrics import Scores, compare, intervals, score_captions, score_table
+from richcap.metrics import References, Scores, compare, intervals, score_captions, score_table
 from richcap.paths import located, shown
 from richcap.reference import read_reference, save_reference
 from richcap.runs import Run, open_run
@@ -48,12 +48,13 @@ def in_words(run: Run, baseline: Run) -> str:
     return "\n".join([*lines, f"Its captions, scores and adapter are in {shown(run.folder)}"])
 
 
-def shuffled_cider(run: Run, test: Sequence[Record]) -> float:
+def shuffled_cider(run: Run, test: Sequence[Record], prepared: References | None = None) -> float:
     """CIDEr when each photo gets the caption of another. A model that looks loses most of it."""
     captions = run.captions
     others = [*test[1:], test[0]]  # the photos are in a random order already
     swapped = {photo.id: captions[other.id] for photo, other in zip(test, others, strict=True)}
-    return score_captions(swapped, {r.id: r.captions for r in test}, ["cider"]).corpus["cider"]
+    references = prepared or {r.id: r.captions for r in test}
+    return score_captions(swapped, references, ["cider"]).corpus["cider"]
 
 
 def save_as_reference(test: Sequence[Record], *runs: Run) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,12 @@ class ObjectFinder:
         self._terms = plurals | known
         self._longest = max(term.count(" ") for term in known) + 1
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ObjectFinder) and self.settings == other.settings
+
+    def __hash__(self) -> int:
+        return hash(self.settings)
+
     def __call__(self, caption: str) -> list[str]:
         words = tokenize(caption).split()
         if {"toilet", "toilets"} & set(words):  # its seat is no chair
@@ -69,6 +76,12 @@ def _read_synonyms(path: Path) -> dict[str, str]:
     return classes
 
 
+@lru_cache(maxsize=20_000)
+def _named_in(references: tuple[str, ...], find: ObjectFinder) -> frozenset[str]:
+    """Remembered, since every system of a study is held against the same references."""
+    return frozenset(name for reference in references for name in find(reference))
+
+
 def score_objects(
     candidates: Mapping[Any, str],
     objects: Mapping[Any, Collection[str]],
@@ -89,7 +102,7 @@ def score_objects(
     if unknown := [label for label, name in names.items() if name not in find.classes]:
         raise ValueError(f"No line of the synonym list starts with these objects: {some(unknown)}")
     truth = {
-        id: {names[label] for label in labelled}.union(*map(find, group))
+        id: {names[label] for label in labelled} | _named_in(tuple(group), find)
         for id, labelled, group in zip(candidates, labels, groups, strict=True)
     }
     mentions = count_mentions(candidates, truth, find)

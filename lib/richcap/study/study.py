@@ -38,6 +38,10 @@ class Photos:
     def references(self) -> dict[str, list[str]]:
         return {record.id: record.captions for record in self.records}
 
+    @cached_property
+    def prepared(self) -> metrics.References:
+        return metrics.prepare_references(self.references)
+
 
 @dataclass(frozen=True, eq=False)
 class System:

@@ -49,7 +49,10 @@ def tidy(results: Iterable[Result]) -> pd.DataFrame:
         if system.name == "human":
             row |= dict.fromkeys(["epochs", "lr", "train_photos"])
         else:
-            row["cider_shuffled"] = report.shuffled_cider(result.run, result.photos.records)
+            photos = result.photos
+            row["cider_shuffled"] = report.shuffled_cider(
+                result.run, photos.records, photos.prepared
+            )
         rows.append(row)
     return pd.DataFrame(rows).astype({"lam": float}).drop_duplicates(report.KEY, keep="last")
 
