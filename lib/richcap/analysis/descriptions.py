@@ -1,8 +1,12 @@
 """The errors of descriptive captions, and the details that each system adds to the first's."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import lru_cache, reduce
+from operator import and_
 from pathlib import Path
+
+import numpy as np
 
 from richcap.analysis import truth
 from richcap.analysis.attributes import Statement
@@ -43,31 +47,38 @@ METHODS = {
 }
 
 
+# What is known of one photo: the words that are true of it, and a check of a caption's words.
+Known = tuple[Sequence[Word], Callable[[Sequence[Word]], truth.Checked]]
+
+
 class Lookalikes:
     """Tells whether a caption would do for other photos: two, and one in a thousand."""
 
-    def __init__(self, stems: Mapping[str, Collection[str]]) -> None:
-        self.ids, self.enough = set(stems), max(2, len(stems) // 1000)
-        self.having: dict[str, set[str]] = defaultdict(set)
-        for id, known in stems.items():
-            for stem in known:
-                self.having[stem].add(id)
+    def __init__(self, having: Mapping[str, Sequence[int]], photos: int) -> None:
+        """`having` gives, for each stem, the numbers of the photos that it is true of."""
+        self.having, self.photos, self.enough = having, photos, max(2, photos // 1000)
+        self._bits = lru_cache(maxsize=2048)(self._as_bits)
 
-    def fits_others(self, id: str, words: Collection[Word]) -> bool:
-        groups = sorted((self.having[word.stem] for word in words), key=len) or [self.ids]
-        fitting = groups[0].intersection(*groups[1:])
-        return len(fitting) - (id in fitting) >= self.enough
+    def fits_others(self, photo: int, stems: Iterable[str]) -> bool:
+        others = (1 << self.photos) - 1 - (1 << photo)
+        return reduce(and_, map(self._bits, stems), others).bit_count() >= self.enough
+
+    def _as_bits(self, stem: str) -> int:
+        """A bit for each photo. As sets, the photos of "man" take far longer to intersect."""
+        flags = np.zeros(self.photos, bool)
+        flags[self.having.get(stem, [])] = True
+        return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
 def analyse_scenes(systems: Mapping[str, System], records: Sequence[Record]) -> Analysis:
     """Captions of the toy's drawn scenes, against their every detail."""
     photos, read = _captioned(systems, records), WordReader()
-    known = {p.id: read(" ".join(scenes.true_details(p.id))) for p in photos}
 
-    def check(photo: Photo, words: Sequence[Word]) -> truth.Checked:
-        return truth.against_scene(words, photo.id)
+    def known(photo: Photo) -> Known:
+        details = read(" ".join(scenes.true_details(photo.id)))
+        return details, lambda words: truth.against_scene(words, photo.id)
 
-    return _analyse("Drawn scenes", "scenes", systems, photos, read, check, known)
+    return _analyse("Drawn scenes", "scenes", systems, photos, read, known)
 
 
 def analyse_captions(
@@ -79,15 +90,15 @@ def analyse_captions(
     """Captions against references and, if given, labelled `objects`. It opens no photo."""
     photos, read = _captioned(systems, records), WordReader(synonyms)
     check_references({photo.id: photo.references for photo in photos})
-    references = {p.id: [Statement(read(text)) for text in p.references] for p in photos}
     labels = {} if objects is None else _labels(objects, photos, read.classes)
 
-    def check(photo: Photo, words: Sequence[Word]) -> truth.Checked:
-        return truth.against_references(words, references[photo.id], labels.get(photo.id))
+    def known(photo: Photo) -> Known:
+        references = [Statement(read(text)) for text in photo.references]
+        said = [word for reference in references for word in reference.words]
+        return said, lambda words: truth.against_references(words, references, labels.get(photo.id))
 
-    known = {id: [w for text in texts for w in text.words] for id, texts in references.items()}
     basis = "labels" if labels else "references"
-    return _analyse("Photos with references", basis, systems, photos, read, check, known)
+    return _analyse("Photos with references", basis, systems, photos, read, known)
 
 
 def analyse_unreferenced(systems: Mapping[str, System], paths: Mapping[str, Path]) -> Analysis:
@@ -98,12 +109,10 @@ def analyse_unreferenced(systems: Mapping[str, System], paths: Mapping[str, Path
             f"No photo goes by these ids: {some(unknown)}. Ids are like {some(paths, 2)}"
         )
     photos = [Photo(id, paths[id]) for id in ids]
-
-    def check(_: Photo, words: Sequence[Word]) -> truth.Checked:
-        return truth.against_nothing(words)
-
     title = "Images with no references"
-    return _analyse(title, "nothing", systems, photos, WordReader(), check, {})
+    return _analyse(
+        title, "nothing", systems, photos, WordReader(), lambda _: ([], truth.against_nothing)
+    )
 
 
 def _analyse(
@@ -112,26 +121,32 @@ def _analyse(
     systems: Mapping[str, System],
     photos: list[Photo],
     read: WordReader,
-    check: Callable[[Photo, Sequence[Word]], truth.Checked],
-    known: Mapping[str, Sequence[Word]],
+    known: Callable[[Photo], Known],
 ) -> Analysis:
-    lookalikes = Lookalikes({id: {word.stem for word in words} for id, words in known.items()})
     verdicts: dict[str, dict[str, Verdict]] = {name: {} for name in systems}
-    for photo in track(photos, "Judging photos"):
+    having: dict[str, list[int]] = defaultdict(list)
+    claims = []  # each caption's stems, to be held against the other photos once all are read
+    for number, photo in enumerate(track(photos, "Judging photos")):
+        true_words, check = known(photo)
+        for stem in {word.stem for word in true_words}:
+            having[stem].append(number)
         said_first: set[str] | None = None
         for name, system in systems.items():
             caption = system.captions[photo.id]
             words = read(caption)
-            checked = check(photo, words)
+            checked = check(words)
             said_first = {word.stem for word in words} if said_first is None else said_first
             kinds = {mark.kind for mark in checked.marks.values()}
             errors = {kind: kind in kinds for kind in checked.judged}
-            if len(known) >= FEWEST_PHOTOS:
-                errors = {GENERIC: lookalikes.fits_others(photo.id, checked.marks)} | errors
+            errors |= form_errors(system, photo.id)
+            if basis != "nothing" and len(photos) >= FEWEST_PHOTOS:
+                errors = {GENERIC: False} | errors
+                claims.append((errors, number, [word.stem for word in checked.marks]))
             marks = _worth_showing(checked.marks, said_first)
-            verdicts[name][photo.id] = Verdict(
-                caption, errors | form_errors(system, photo.id), marks
-            )
+            verdicts[name][photo.id] = Verdict(caption, errors, marks)
+    lookalikes = Lookalikes(having, len(photos))
+    for errors, number, stems in claims:
+        errors[GENERIC] = lookalikes.fits_others(number, stems)
     methods = dict(zip((GENERIC, FALSE_OBJECT, FALSE_ATTRIBUTE), METHODS[basis], strict=True))
     legend = _legend(basis, list(systems))
     return Analysis(title, basis, methods | FORM_METHODS, legend, photos, systems, verdicts)

@@ -31,7 +31,7 @@ class System:
     found_article: Mapping[str, bool] = field(default_factory=dict)  # empty unless it retrieved
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True, order=True, slots=True)
 class Mark:
     """A verdict on `caption[start:end]`."""
 
@@ -42,7 +42,7 @@ class Mark:
     why: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Verdict:
     """One caption. A kind that could not be judged is absent from `errors`, not False."""
 

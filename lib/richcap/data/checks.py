@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -140,10 +141,12 @@ def _look_at(paths: Sequence[Path]) -> Looks:
         except UnreadableImage as error:
             return UnreadableImage(path, error.cause)  # without the traceback, which holds pixels
 
+    # A waiting job takes more memory than a thumbnail, so they are handed out a lot at a time.
+    lots = (paths[start : start + 256] for start in range(0, len(paths), 256))
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
         try:
-            looks = track(pool.map(look, paths), "Checking images", len(paths))
-            return dict(zip(paths, looks, strict=True))
+            looks = chain.from_iterable(pool.map(look, lot) for lot in lots)
+            return dict(zip(paths, track(looks, "Checking images", len(paths)), strict=True))
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -21,6 +21,7 @@ _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 class Row(dict[str, str]):
     """A row's cells, by our names for the columns. `line` is the line that it starts on."""
 
+    __slots__ = ("line",)  # or each row would carry a second dict
     line: int
 
 
