@@ -33,7 +33,7 @@ save_reference("captioning", read_reference("captioning").head(1).assign(system=
 # Colab's versions, but for transformers, which is the oldest that we allow.
 COLAB = (
     "torch==2.11.0 torchvision==0.26.0 torchao==0.10.0 transformers==5.17.0 accelerate==1.15.0 "
-    "numpy==2.1.3 pandas==2.2.3 pillow==11.3.0 matplotlib==3.10.0 "
+    "numpy==2.1.3 pandas==2.2.3 matplotlib==3.10.0 "
     "ipykernel==6.17.1 ipython==7.34.0 ipywidgets==7.7.1 jupyter_client==7.4.9"
 )
 
