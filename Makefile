@@ -19,7 +19,7 @@ test: lint  ## needs no GPU, Java or data
 	$(BIN)/pytest -m "not slow"
 
 test-quick: $(READY)  ## leaves out the notebooks, and downloads nothing
-	$(BIN)/pytest -m "not slow and not notebook"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow and not notebook" --numprocesses 2
 
 test-slow: $(READY)  ## needs Java 11, Maven, Chromium and, in RICHCAP_TEST_DATA, real data
 	$(BIN)/pytest -m slow

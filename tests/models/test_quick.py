@@ -26,7 +26,7 @@ from richcap.training.objective import CaptionObjective, Example
 from richcap.training.packing import pack
 from support.plain import library_loss
 
-packs = pytest.mark.skipif(not quick._has_onednn(), reason="weights are packed only on x86")
+packs = pytest.mark.skipif(not quick.has_onednn(), reason="weights are packed only on x86")
 
 
 def output_and_gradient(layer, x):

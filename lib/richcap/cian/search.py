@@ -4,11 +4,11 @@ Rounding to bfloat16 moves a score by a bounded amount. So a rough product rules
 row for certain, and float32 scores the few that are left. The result is that of a float32 search.
 """
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from richcap.models.devices import pick_dtype
+from richcap.models.quick import has_onednn, multiply
 
 QUERIES_AT_ONCE = 1024
 ROWS_AT_ONCE = 32768  # their scores take 64 MB in bfloat16
@@ -68,13 +68,13 @@ def _blocks(n: int) -> list[tuple[int, int]]:
 
 
 def _multiply(queries: Tensor, block: Tensor, space: Tensor) -> Tensor:
-    """(queries, rows), written into `space`, by the library and layout that is fastest for each."""
+    """(queries, rows), by the library and layout that is fastest for each number type."""
+    if block.dtype == torch.float32 and has_onednn():
+        return multiply(queries, block)
     out = space[: len(queries) * len(block)]
     if out.dtype == torch.bfloat16:
         return torch.mm(block, queries.T, out=out.view(len(block), -1)).T
-    out = out.view(len(queries), -1)
-    np.matmul(queries.numpy(), block.numpy().T, out=out.numpy())
-    return out
+    return torch.mm(queries, block.T, out=out.view(len(queries), -1))
 
 
 def _not_ruled_out(

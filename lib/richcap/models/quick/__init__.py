@@ -8,7 +8,7 @@ import platform
 from typing import TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -24,7 +24,7 @@ def quicken(model: Model) -> Model:
         _keep_freed_memory()
         shorten_norms(model)
         _order_patches(model)
-        if _has_onednn() and is_small(model):
+        if has_onednn() and is_small(model):
             pack_linear_layers(model)
     return model
 
@@ -39,9 +39,14 @@ def is_small(model: nn.Module) -> bool:
     return sum(weight.nbytes for weight in model.parameters()) <= 2 * 2**30
 
 
-def _has_onednn() -> bool:
+def has_onednn() -> bool:
     is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     return is_x86 and torch.backends.mkldnn.is_available()
+
+
+def multiply(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`linear`, by oneDNN. On AMD's processors, PyTorch's usual float32 library is half as fast."""
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
 def _order_patches(model: nn.Module) -> None:

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 from transformers.pytorch_utils import Conv1D
 
+from richcap.models.quick import multiply
+
 SMALLEST = 2**16  # weights; in a smaller layer there is nothing to gain
 
 
@@ -36,15 +38,11 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, layer: PackedLinear) -> Tensor:
         context.layer = layer
-        return _multiply(x, _packed(layer.weight, transposed=False), layer.bias)
+        return multiply(x, _packed(layer.weight, transposed=False), layer.bias)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _multiply(gradient, _packed(context.layer.weight, transposed=True), None), None
-
-
-def _multiply(x: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+        return multiply(gradient, _packed(context.layer.weight, transposed=True)), None
 
 
 # Kept beside the weights, because packed tensors can be neither copied nor saved.
