@@ -42,12 +42,17 @@ def _whole_scenes(counts: dict[str, int]) -> list[Record]:
 
 
 def load_splits(preset: str, data: Path | None, counts: dict[str, int]) -> dict[str, list[Record]]:
-    """The photos of a run, without the unreadable ones and those that leak between splits."""
+    """The photos of a run."""
+    return choose_splits(load_usable(preset, data, counts), counts)
+
+
+def load_usable(preset: str, data: Path | None, counts: dict[str, int]) -> list[Record]:
+    """As `load_records`, without the unreadable photos and those that leak between splits."""
     records, problems = usable(load_records(preset, data, counts))
     if len(problems):
         kinds = ", ".join(f"{n} {kind}" for kind, n in problems.problem.value_counts().items())
         say(f"Photos left out ({kinds}); 01_data.ipynb lists them.")
-    return choose_splits(records, counts)
+    return records
 
 
 def choose_splits(records: list[Record], counts: dict[str, int]) -> dict[str, list[Record]]:

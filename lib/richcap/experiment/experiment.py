@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from richcap.data.datasets import fingerprint, load_splits, longest_captions
+from richcap.data.datasets import choose_splits, fingerprint, load_usable, longest_captions
 from richcap.data.images import LOADER_VERSION
 from richcap.experiment.scoring import Scorer
 from richcap.files import file_digest
@@ -31,7 +31,8 @@ class Experiment:
         if settings.start not in ("mle", "pretrained", "paper"):
             open_run(settings.start)  # a wrong folder should fail before any long work
         self.model = model_named(settings.model, settings.is_toy_data)
-        self.splits = load_splits(settings.preset, settings.data, settings.counts)
+        self.records = load_usable(settings.preset, settings.data, settings.counts)
+        self.splits = choose_splits(self.records, settings.counts)
         self.scorer = Scorer(settings)
 
     def __repr__(self) -> str:
@@ -63,6 +64,7 @@ class Experiment:
     def changed(self, **settings: Any) -> "Experiment":
         """The same photos and models under, say, another `seed` or `start`."""
         other = copy(self)
+        other._fingerprints = self._fingerprints  # worked out once, for all copies
         other.settings = self.settings.model_copy(update=settings)
         return other
 
@@ -129,6 +131,10 @@ class Experiment:
         }
 
     @cached_property
+    def _fingerprints(self) -> dict[str, str]:
+        return {name: fingerprint(records) for name, records in self.splits.items()}
+
+    @cached_property
     def _shared_recipe(self) -> dict[str, Any]:
         """All that decides a run's result, other than its loss, start and schedule."""
         settings, files = self.settings, find_model(self.model)
@@ -136,7 +142,7 @@ class Experiment:
             "model": files.revision,
             "dtype": str(pick_dtype(pick_device(), settings.precision)),
             "rank": settings.rank,
-            "data": {name: fingerprint(records) for name, records in self.splits.items()},
+            "data": self._fingerprints,
             "photos": {name: len(records) for name, records in self.splits.items()},
             "image_loader": LOADER_VERSION,
             "decoding": {"beams": settings.beams, "max_tokens": settings.max_tokens},

@@ -7,7 +7,7 @@ from typing import Any
 
 from richcap import metrics
 from richcap.data import Record, read_captions, read_objects, usable
-from richcap.data.datasets import fingerprint, load_splits
+from richcap.data.datasets import choose_splits, fingerprint, load_usable
 from richcap.experiment import Experiment, report
 from richcap.files import digest, file_digest
 from richcap.losses import hybrid_loss
@@ -73,8 +73,12 @@ class Study:
         self.seeds = range(settings.seed, settings.seed + settings.seeds)
         name = "scenes" if settings.is_toy_data else settings.data_name
         counts = settings.counts | {"val": settings.tuning_photos}
-        val = load_splits(settings.preset, settings.data, counts)["val"]
-        self.val = Photos("val", name, name, val)
+        # A preset's own data is drawn or downloaded by count. Other data has been read whole.
+        read = (
+            self.experiment.records if settings.data else load_usable(settings.preset, None, counts)
+        )
+        self.val = Photos("val", name, name, choose_splits(read, counts)["val"])
+        self._scores: dict[tuple[Run, Photos], Scores] = {}
         self.test = Photos("test", name, name, self.experiment.splits["test"])
         self.labelled: list[Photos] = []  # further test photos, whose objects are known
         if settings.objects and settings.object_photos:
@@ -119,8 +123,10 @@ class Study:
             judged_by = photos
         is_own = photos.role == "test" and not system.how
         run = system.base if is_own else self._written(system, photos, judged_by)
-        scores = report.scores_of(run) | self._word_scores(run.captions, judged_by)
-        return Result(system, photos, run, scores)
+        if (run, photos) not in self._scores:
+            word_scores = self._word_scores(run.captions, judged_by)
+            self._scores[run, photos] = report.scores_of(run) | word_scores
+        return Result(system, photos, run, self._scores[run, photos])
 
     def with_java_scores(self, results: list[Result], lams: Collection[float]) -> list[Result]:
         """Add METEOR and SPICE, if the settings ask, to the sweep's test results at these lams."""

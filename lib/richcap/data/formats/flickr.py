@@ -2,7 +2,6 @@
 
 import logging
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from richcap.data.formats.entry import SPLIT_WORDS, Entry, captions_of
@@ -65,4 +64,8 @@ def apply_split_lists(entries: list[Entry], lists: list[tuple[str, Path]]) -> li
     if unlisted := sorted(known - splits.keys()):
         message = "Left out %d image(s) that no split list names: %s"
         logging.getLogger("richcap").warning(message, len(unlisted), some(unlisted, 3))
-    return [replace(entry, split=split) for entry in entries for split in splits.get(entry.id, [])]
+    return [
+        Entry(entry.where, entry.id, entry.name, entry.captions, split)
+        for entry in entries
+        for split in splits.get(entry.id, [])
+    ]
