@@ -36,3 +36,8 @@ def test_a_parameter_that_this_notebook_does_not_take_is_refused():
     cells = ["", "seed = 0  # help", "# Parameters\nlam = 0.1\n", "the check itself"]
     with pytest.raises(ParameterError, match="Unknown parameter 'lam'"):
         Settings.from_notebook({"In": cells, "seed": 0, "lam": 0.1})
+
+
+def test_the_toy_is_kept_out_of_the_committed_tables_before_any_work():
+    with pytest.raises(ParameterError, match="not for the toy"):
+        Settings.create(reference=True)

@@ -1,8 +1,8 @@
 """The settings of notebooks 01 to 04, and what each preset fills in."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from richcap.parameters import Parameters, as_text
 
@@ -67,6 +67,12 @@ class Settings(PhotoSettings):
     max_tokens: Count = 75
 
     untuned: bool = False
+
+    @model_validator(mode="after")
+    def _toy_stays_a_toy(self) -> Self:
+        if self.reference and self.model == TOY_MODEL:
+            raise ValueError("`reference` is for real photos, not for the toy")
+        return self
 
     @classmethod
     def preset_values(cls, preset: str) -> dict[str, Any]:

@@ -42,13 +42,16 @@ def test_a_packed_layer_is_the_plain_one_even_after_its_weights_change(kind):
     torch.manual_seed(0)
     plain, x = kind().requires_grad_(False), torch.randn(2, 7, 256)
     packed = quick.quicken(deepcopy(plain))
-    assert type(packed) is linear.PackedLinear
-    changes = [lambda w: w, lambda w: w.mul_(2), lambda w: setattr(w, "data", w + 1)]
+    assert type(packed) in (linear.PackedLinear, linear.PackedConv1D)
+    torch.testing.assert_close(packed.state_dict(), plain.state_dict())
+    changes = [lambda w: w, lambda w: w[5].mul_(2), lambda w: setattr(w, "data", w + 1)]
+    changes.append(lambda w: w.data.sub_(1))  # as PEFT merges
     for change in changes:
         change(plain.weight), change(packed.weight)
         ours, theirs = output_and_gradient(packed, x), output_and_gradient(plain, x)
         torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-4)
-    packed.requires_grad_(True)(x).sum().backward()
+    torch.testing.assert_close(packed.double()(x.double()), plain.double()(x.double()))
+    packed.float().requires_grad_(True)(x).sum().backward()
     assert packed.weight.grad.any() and packed.bias.grad.any()
 
 

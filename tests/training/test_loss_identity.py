@@ -1,7 +1,13 @@
+import os
+import subprocess
+import sys
+import venv
 from functools import partial
+from pathlib import Path
 
 import torch
 
+from richcap import losses
 from richcap.losses import hybrid_loss, mle_loss, reverse_subset, smile_loss
 from richcap.training.loss_identity import identify_loss
 
@@ -45,3 +51,14 @@ def test_editing_anything_that_a_loss_reads_changes_its_identity():
     edits += [("0.5", "0.05"), ("= 9", "= 10"), ("(3000)", "(3000); array[1500] = 1")]
     assert cell(SOURCE) == cell(SOURCE)
     assert len({cell(SOURCE), *(cell(SOURCE.replace(*edit)) for edit in edits)}) == 1 + len(edits)
+
+
+def test_a_loss_is_the_same_where_torch_comes_from_outside_the_environment(tmp_path):
+    """As it does with `pip install --user` or `--system-site-packages`."""
+    venv.create(tmp_path, symlinks=True)
+    program = "from richcap.losses import *; from richcap.training.loss_identity import *\n"
+    program += "print(identify_loss(smile_loss)['code'])"
+    folders = [str(Path(losses.__file__).parents[1]), *filter(None, sys.path)]
+    options = {"env": os.environ | {"PYTHONPATH": os.pathsep.join(folders)}, "text": True}
+    found = subprocess.check_output([tmp_path / "bin" / "python", "-c", program], **options)
+    assert found.strip() == identify_loss(losses.smile_loss)["code"]

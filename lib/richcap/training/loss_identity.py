@@ -21,7 +21,12 @@ from richcap import losses
 from richcap.files import digest
 from richcap.training.fast_loss import Loss, hybrid_arguments
 
-LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
+# An environment can take packages from several folders: its own, the user's and the system's.
+LIBRARIES = (
+    sysconfig.get_path("stdlib"),
+    sysconfig.get_path("purelib"),
+    *(folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))),
+)
 
 
 def identify_loss(loss: Loss) -> dict[str, Any]:

@@ -6,7 +6,8 @@
 
 A token sees the prefix and the earlier tokens of its own caption, and has the position that it
 would have alone. So each caption is scored exactly as if it had the row to itself, while the
-prefix, most of the work, is computed once in place of five times. So is a shared first word.
+prefix, most of the work, is computed once in place of five times. Captions that begin alike share
+those words too, as these two share "a".
 """
 
 from dataclasses import dataclass

@@ -18,31 +18,40 @@ SMALLEST = 2**16  # weights; in a smaller layer there is nothing to gain
 
 class PackedLinear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
-        is_trained = self.weight.requires_grad or getattr(self.bias, "requires_grad", False)
-        if is_trained or not x.is_cpu or not x.numel():
-            return super().forward(x)
-        return _Product.apply(x.to(self.weight.dtype), self)
+        return _Product.apply(x, self, False) if _can_pack(self, x) else super().forward(x)
+
+
+class PackedConv1D(Conv1D):
+    """GPT-2's linear layer, which keeps its weights transposed."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _Product.apply(x, self, True) if _can_pack(self, x) else super().forward(x)
 
 
 def pack_linear_layers(model: Any) -> None:
     """Freeze the model's large linear layers. Each packs its weights when it is first used."""
+    packed_kinds = {nn.Linear: PackedLinear, Conv1D: PackedConv1D}
     for layer in model.modules():
-        if type(layer) in (nn.Linear, Conv1D) and layer.weight.numel() >= SMALLEST:
-            if type(layer) is Conv1D:  # GPT-2's linear layer, which keeps its weights transposed
-                layer.weight.data = layer.weight.data.T
-                layer.out_features, layer.in_features = layer.weight.shape
-            layer.requires_grad_(False).__class__ = PackedLinear
+        if type(layer) in packed_kinds and layer.weight.numel() >= SMALLEST:
+            layer.requires_grad_(False).__class__ = packed_kinds[type(layer)]
+
+
+def _can_pack(layer: Any, x: Tensor) -> bool:
+    weight = layer.weight
+    is_trained = weight.requires_grad or getattr(layer.bias, "requires_grad", False)
+    is_usual = weight.dtype in (torch.bfloat16, torch.float32) and not weight.is_inference()
+    return not is_trained and is_usual and x.is_cpu and x.numel() > 0
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Tensor, layer: PackedLinear) -> Tensor:
-        context.layer = layer
-        return multiply(x, _packed(layer.weight, transposed=False), layer.bias)
+    def forward(context: Any, x: Tensor, layer: Any, transposed: bool) -> Tensor:
+        context.weight, context.transposed = layer.weight, transposed
+        return multiply(x.to(layer.weight.dtype), _packed(layer.weight, transposed), layer.bias)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return multiply(gradient, _packed(context.layer.weight, transposed=True)), None
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return multiply(gradient, _packed(context.weight, not context.transposed)), None, None
 
 
 # Kept beside the weights, because packed tensors can be neither copied nor saved.
@@ -50,11 +59,18 @@ _PACKED = WeakIdKeyDictionary()
 
 
 def _packed(weight: Tensor, transposed: bool) -> Tensor:
-    """The weights in blocks. They are packed again if they were replaced or changed."""
+    """The weights in blocks, packed again when they have changed.
+
+    torch counts changes, but not those made through `.data`, as PEFT's merging is. They show in
+    the first row.
+    """
     known = _PACKED.setdefault(weight, {})
-    source, version, _ = known.get(transposed, (None, None, None))
-    if source is None or not source.is_set_to(weight) or version != weight._version:
-        matrix = (weight.T if transposed else weight).contiguous()
-        blocks = torch.ops.mkldnn._reorder_linear_weight(matrix, 256)  # a typical number of rows
-        known[transposed] = weight.detach(), weight._version, blocks
-    return known[transposed][2]
+    stamp = weight._version, weight.data_ptr(), weight.dtype
+    if transposed in known:
+        old_stamp, first_row, blocks = known[transposed]
+        if stamp == old_stamp and weight[0].equal(first_row):
+            return blocks
+    matrix = (weight.T if transposed else weight).contiguous()
+    blocks = torch.ops.mkldnn._reorder_linear_weight(matrix, 256)  # a typical number of rows
+    known[transposed] = stamp, weight[0].clone(), blocks
+    return blocks
