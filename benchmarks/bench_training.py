@@ -30,7 +30,9 @@ from workload import data_name, forget_features, photos
 
 SIZES = (16, 160)  # photos
 RANK, BATCH = 16, PRESETS["small"]["batch_size"]
-PEER_BATCH, PEER_STEPS = 8, 5  # its time a caption does not depend on how many there are
+# The peer's time a caption does not depend on how many there are. With pixels, a batch of more
+# than 4 slows it on a CPU.
+PEER_BATCH, PEER_STEPS = 4, 10
 WORKS = {"first": "first epoch with encoding", "warm": "cache warm"}
 
 Build = Callable[[], Captioner]
@@ -78,7 +80,7 @@ def peer(
         recipe.model.eval()
         check = recipe.loss(collate(pairs[: len(examples[0].captions)])).item()
     random.Random(0).shuffle(pairs)
-    choose_attention(captioner.model, lambda: recipe.step(collate(pairs[-batch // 2 :])))
+    choose_attention(captioner.model, lambda: recipe.step(collate(pairs[-batch:])))
     batches = iter(DataLoader(pairs, batch, collate_fn=collate, num_workers=workers))
     if workers:
         recipe.step(next(batches))  # they take a while to start
@@ -112,7 +114,7 @@ def run() -> list[Row]:
     for count in SIZES:
         mine, peak_mb = isolated(ours, partial(load_captioner, SMOLVLM), count, BATCH)
         usual, _ = isolated(peer, plain_smolvlm, count, PEER_STEPS, PEER_BATCH)
-        cached, _ = isolated(peer, plain_smolvlm, count, 2 * PEER_STEPS, PEER_BATCH, 0, True)
+        cached, _ = isolated(peer, plain_smolvlm, count, PEER_STEPS, 2 * PEER_BATCH, 0, True)
         size = f"{count} {data_name()} photos"
         for work, theirs, target in [("warm", usual, 25), ("warm", cached, 3), ("first", usual, 5)]:
             rows.append(row("SmolVLM-256M", work, size, mine, theirs, peak_mb, target))
