@@ -16,7 +16,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 test: lint  ## needs no GPU, Java or data
-	$(BIN)/pytest -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
 
 test-quick: $(READY)  ## leaves out the notebooks, and downloads nothing
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow and not notebook" --numprocesses 2

@@ -19,7 +19,7 @@ from richcap.models.decoding import with_few_moves
 from richcap.models.loading import borrow_captioner, load_captioner
 from richcap.models.quick import linear
 from richcap.models.quick.cross_attention import SharedAttention, shared_by_beams
-from richcap.models.quick.lora import ShortLora
+from richcap.models.quick.lora import ShortLora, adapter_held
 from richcap.models.quick.norm import ShortNorm
 from richcap.models.quick.top import top_tokens
 from richcap.training.objective import CaptionObjective, Example
@@ -75,6 +75,17 @@ def test_the_short_lora_is_pefts(captioner):
     torch.testing.assert_close(output_and_gradient(layer, x), theirs)
     layer.enable_adapters(False)
     torch.testing.assert_close(layer(x), layer.base_layer(x))
+
+
+def test_a_held_adapter_gives_the_same_and_is_let_go_even_after_an_error(captioner):
+    layer = next(m for m in captioner.modules() if isinstance(m, ShortLora))
+    x = torch.randn(2, 3, layer.in_features, device=captioner.device)
+    before = layer(x)
+    with pytest.raises(KeyboardInterrupt), adapter_held(captioner):
+        assert layer.held and layer(x).equal(before)
+        raise KeyboardInterrupt
+    layer(x).sum().backward()
+    assert layer.lora_B["default"].weight.grad.any()
 
 
 @packs

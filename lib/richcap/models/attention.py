@@ -68,15 +68,20 @@ def attend_by_products(
     # Stacking a group's heads as extra rows saves copying its keys for each of them.
     rows = query.reshape(batch * groups, -1, width)
     size = max(1, SCORES_AT_ONCE // (rows.shape[1] * seen))
-    parts = [tensor.split(size) for tensor in (rows, key.flatten(0, 1), value.flatten(0, 1))]
-    owners = torch.arange(batch).repeat_interleave(groups).split(size)
-    outputs = []
-    for queries, keys, values, owner in zip(*parts, owners, strict=True):
-        scores = queries @ keys.mT
-        if mask is not None:
-            scores = (scores.unflatten(1, (-1, time)) + mask[owner].to(scores.dtype)).flatten(1, 2)
-        outputs.append(scores.softmax(dim=-1) @ values)
-    return torch.cat(outputs).view(batch, heads, time, width)
+    tensors = [rows, key.flatten(0, 1), value.flatten(0, 1)]
+    if mask is not None:
+        tensors.append(mask.to(rows.dtype).expand(batch, groups, time, seen).flatten(0, 1))
+    if size >= len(rows):
+        return _attend(*tensors).view(batch, heads, time, width)
+    parts = zip(*(tensor.split(size) for tensor in tensors), strict=True)
+    return torch.cat([_attend(*part) for part in parts]).view(batch, heads, time, width)
+
+
+def _attend(rows: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None) -> Tensor:
+    scores = rows.bmm(keys.mT)
+    if mask is not None:  # (batch * groups, time, seen), the same for each of a group's heads
+        scores = (scores.unflatten(1, (-1, mask.shape[1])) + mask[:, None]).flatten(1, 2)
+    return scores.softmax(dim=-1).bmm(values)
 
 
 AttentionInterface.register(NAME, attention)

@@ -46,6 +46,8 @@ def write_captions(
     batch_size: int | None = None,
 ) -> list[list[Caption]]:
     """For each image its finished beams, best first, or its samples."""
+    from richcap.models.quick.lora import adapter_held  # PEFT is slow to import
+
     paths, decoding = list(map(Path, photos)), decoding or Decoding()
     prompts = prompts or [captioner.default_prompt] * len(paths)
     # Large batches are quicker, but an article in every prompt would fill a laptop's memory.
@@ -60,7 +62,7 @@ def write_captions(
     for start in track(range(0, len(order), batch_size), "Captioning batches"):
         batch = order[start : start + batch_size]
         captioner.features.expect([paths[i] for i in order[start : start + 2 * batch_size]])
-        with torch.no_grad(), captioner.autocast():
+        with torch.inference_mode(), captioner.autocast(), adapter_held(captioner):
             prefixes = captioner.prefixes([paths[i] for i in batch], [prompts[i] for i in batch])
             captioner.check_length(max(prefixes, key=len), decoding.max_tokens)
             branches = _branches(captioner, prefixes, decoding.guidance)

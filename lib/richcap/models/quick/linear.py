@@ -18,14 +18,14 @@ SMALLEST = 2**16  # weights; in a smaller layer there is nothing to gain
 
 class PackedLinear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
-        return _Product.apply(x, self, False) if _can_pack(self, x) else super().forward(x)
+        return _product(x, self, False) if _can_pack(self, x) else super().forward(x)
 
 
 class PackedConv1D(Conv1D):
     """GPT-2's linear layer, which keeps its weights transposed."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return _Product.apply(x, self, True) if _can_pack(self, x) else super().forward(x)
+        return _product(x, self, True) if _can_pack(self, x) else super().forward(x)
 
 
 def pack_linear_layers(model: Any) -> None:
@@ -43,11 +43,17 @@ def _can_pack(layer: Any, x: Tensor) -> bool:
     return not is_trained and is_usual and x.is_cpu and x.numel() > 0
 
 
+def _product(x: Tensor, layer: Any, transposed: bool) -> Tensor:
+    if x.requires_grad and torch.is_grad_enabled():
+        return _Product.apply(x, layer, transposed)
+    return multiply(x.to(layer.weight.dtype), _packed(layer.weight, transposed), layer.bias)
+
+
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, layer: Any, transposed: bool) -> Tensor:
         context.weight, context.transposed = layer.weight, transposed
-        return multiply(x.to(layer.weight.dtype), _packed(layer.weight, transposed), layer.bias)
+        return _product(x, layer, transposed)  # gradients are off in here
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
