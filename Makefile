@@ -18,8 +18,8 @@ lint: $(READY)
 test: lint  ## needs no GPU, Java or data
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
 
-test-quick: $(READY)  ## leaves out the notebooks, and downloads nothing
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow and not notebook" --numprocesses 2
+test-quick: $(READY)  ## leaves out notebooks and whole runs, and downloads nothing
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not (slow or notebook or whole)" --numprocesses 2
 
 test-slow: $(READY)  ## needs Java 11, Maven, Chromium and, in RICHCAP_TEST_DATA, real data
 	$(BIN)/pytest -m slow

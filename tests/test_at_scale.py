@@ -23,6 +23,8 @@ from richcap.training.objective import CaptionObjective, Example, examples_of
 from support.plain import library_caption, library_loss
 from support.tiny_models import save_noise_photos
 
+pytestmark = pytest.mark.whole
+
 
 @pytest.fixture(scope="module")
 def karpathy(tmp_path_factory):

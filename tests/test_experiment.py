@@ -19,6 +19,8 @@ from richcap.plots.gallery import caption_gallery
 from richcap.runs import claim_run, open_run
 from richcap.settings import Settings
 
+pytestmark = pytest.mark.whole
+
 
 @pytest.fixture
 def experiment(tiny_settings):

@@ -51,6 +51,7 @@ def test_imports_only_go_down():
         ("richcap.settings, richcap.data, richcap.metrics", "torch"),
     ],
 )
+@pytest.mark.whole
 def test_light_imports_stay_light(modules, heavy):
     code = f"import sys, {modules}; sys.exit({heavy!r} in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -30,6 +30,8 @@ from richcap.training.objective import CaptionObjective
 from support.narration import Matcher, save_miniature, save_tiny_bart
 from support.tiny_models import save_tiny_model
 
+pytestmark = pytest.mark.whole
+
 QUERIES = ["usual", "long", "empty", "stranger", "missing"]
 
 

@@ -31,6 +31,8 @@ from support.archives import picture
 from support.narration import Matcher, save_miniature
 from support.photos import fill, jpeg, photo
 
+pytestmark = pytest.mark.whole
+
 SEARCH = {"beams": 2, "max_tokens": 5}
 
 

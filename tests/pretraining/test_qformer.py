@@ -127,6 +127,7 @@ def test_the_teacher_trails_the_model_and_resumes_with_it(model, tiny_folder, ph
     )
 
 
+@pytest.mark.whole
 def test_each_of_the_three_objectives_can_be_learned(model, tiny_folder, photos):
     features = FeatureCache(load_captioner(tiny_folder("blip2"), "float32"))
     examples = [

@@ -19,6 +19,8 @@ from richcap.study.baselines import baselines, human
 from richcap.study.settings import StudySettings
 from richcap.study.study import Study
 
+pytestmark = pytest.mark.whole
+
 
 @pytest.fixture
 def study(tiny_settings):

@@ -5,6 +5,7 @@ import venv
 from functools import partial
 from pathlib import Path
 
+import pytest
 import torch
 
 from richcap import losses
@@ -53,6 +54,7 @@ def test_editing_anything_that_a_loss_reads_changes_its_identity():
     assert len({cell(SOURCE), *(cell(SOURCE.replace(*edit)) for edit in edits)}) == 1 + len(edits)
 
 
+@pytest.mark.whole
 def test_a_loss_is_the_same_where_torch_comes_from_outside_the_environment(tmp_path):
     """As it does with `pip install --user` or `--system-site-packages`."""
     venv.create(tmp_path, symlinks=True)
