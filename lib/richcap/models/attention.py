@@ -1,7 +1,7 @@
 """Attention as plain matrix products, for processors on which PyTorch's fused kernel is slow.
 
 Without Intel's AMX, that kernel makes no use of bfloat16 instructions, and then takes half the
-time of a whole image encoder. Everywhere else, this file hands over to it.
+time of a whole image encoder. Where it is quick, this file hands over to it.
 """
 
 from dataclasses import dataclass
@@ -48,14 +48,17 @@ def attention(
         simple = not (module.is_causal if causal is None else causal)
     else:
         simple = attention_mask.is_floating_point()
-    if not simple or options.get("dropout") or not _products_are_faster(value):
+    if not simple or options.get("dropout") or not _products_are_faster(query, value):
         return fused_attention(module, query, key, value, attention_mask, **options)
     query = query * (options.get("scaling") or query.shape[-1] ** -0.5)
     return attend_by_products(query, key, value, attention_mask).transpose(1, 2).contiguous(), None
 
 
-def _products_are_faster(value: Tensor) -> bool:
-    return value.is_cpu and value.dtype == torch.bfloat16 and not torch.cpu._is_amx_tile_supported()
+def _products_are_faster(query: Tensor, value: Tensor) -> bool:
+    kernel_is_slow = value.dtype == torch.bfloat16 and not torch.cpu._is_amx_tile_supported()
+    # For a step of a search, transformers spends longer copying shared keys than attending to them.
+    is_one_step = query.shape[2] <= 16 and query.shape[1] > value.shape[1]
+    return value.is_cpu and (kernel_is_slow or is_one_step)
 
 
 def attend_by_products(
