@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 
 from richcap.data import UnreadableImage
-from richcap.models.cache import FeatureCache
+from richcap.models.cache import FeatureCache, decoders
 from richcap.models.loading import load_captioner
 
 
@@ -70,3 +70,14 @@ def test_weights_preprocessing_and_number_type_each_have_their_own_features(tiny
     captioner.model.save_pretrained(folder)
     caches.append(load_captioner(folder, "float32").features)
     assert len({cache.folder for cache in caches}) == 4
+
+
+def test_decoders_take_one_core_each_and_leave_the_callers_alone():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        with decoders.__wrapped__() as threads:
+            assert threads.submit(torch.get_num_threads).result() == 1
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)

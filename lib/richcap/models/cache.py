@@ -8,6 +8,7 @@ notebooks can share the cache with no lock.
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,6 +16,7 @@ import torch
 from PIL import Image
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from richcap.data.images import LOADER_VERSION, UnreadableImage, load_image
@@ -23,7 +25,21 @@ from richcap.models.devices import pick_device
 from richcap.paths import cache_dir
 from richcap.progress import track
 
-DECODERS = ThreadPoolExecutor(min(16, os.cpu_count() or 1))  # threads start when first needed
+
+@cache
+def decoders() -> ThreadPoolExecutor:
+    """Threads that read and resize images, each on one core.
+
+    torch would give each a team of helpers. With more of those than cores, even idle ones, OpenMP
+    sleeps between operations, and all later captioning and training is up to a third slower.
+    """
+    openmp = ThreadpoolController().select(user_api="openmp")
+
+    def work_alone() -> None:
+        torch.get_num_threads()  # sets this thread up, which would otherwise undo the limit
+        openmp.limit(limits=1)
+
+    return ThreadPoolExecutor(min(16, os.cpu_count() or 1), initializer=work_alone)
 
 
 class ImageModel(Protocol):
@@ -63,7 +79,7 @@ class FeatureCache:
     def expect(self, paths: Sequence[Path]) -> None:
         """Start decoding those that are not cached, so that a GPU does not wait for JPEGs."""
         for path in self.missing([path for path in paths if path not in self._expected]):
-            self._expected[path] = DECODERS.submit(self._prepare, path)
+            self._expected[path] = decoders().submit(self._prepare, path)
 
     def missing(self, paths: Sequence[Path]) -> list[Path]:
         """The images that `fill` would have to encode."""
