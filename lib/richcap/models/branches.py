@@ -17,12 +17,16 @@ from richcap.models.quick import padded_length
 
 
 class Branches:
-    """`log_probs` is (images, branches, vocab). At the start an image has one, empty, branch."""
+    """`log_probs` is (images, branches, vocab), and the next step writes over it.
+
+    At the start an image has one, empty, branch.
+    """
 
     def __init__(self, captioner: Captioner, prefixes: list[Prefix]) -> None:
         from richcap.models.quick.memory import roomy_cache  # transformers is slow to import
 
         self.captioner, self.cache = captioner, roomy_cache()
+        self._scores = torch.empty(0, dtype=torch.float32, device=captioner.device)
         embeddings = pad_sequence([prefix.embeddings for prefix in prefixes], batch_first=True)
         positions = pad_sequence([prefix.positions for prefix in prefixes], batch_first=True)
         images, time, _ = embeddings.shape
@@ -59,4 +63,8 @@ class Branches:
         return self.captioner.read(embeddings, positions, pad(visible, (0, spare)), self.cache)
 
     def _predict(self, hidden: Tensor) -> None:
-        self.log_probs = self.captioner.head(hidden).log_softmax(dim=-1, dtype=torch.float32)
+        logits = self.captioner.head(hidden).detach()
+        # A batch's scores take 60 MB. New memory for them would cost a tenth of every step.
+        self.log_probs = self._scores.resize_(logits.shape)
+        for part, out in zip(logits.split(16), self.log_probs.split(16), strict=True):
+            torch.log_softmax(part, dim=-1, dtype=torch.float32, out=out)

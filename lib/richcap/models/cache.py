@@ -7,7 +7,7 @@ notebooks can share the cache with no lock.
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -24,6 +24,8 @@ from richcap.files import atomic, digest, file_digest
 from richcap.models.devices import pick_device
 from richcap.paths import cache_dir
 from richcap.progress import track
+
+DECODED_AT_ONCE = 16  # images
 
 
 @cache
@@ -94,7 +96,7 @@ class FeatureCache:
         todo = self.missing(paths) if self.saves else []
         batch: dict[Path, Any] = {}
         for place, path in enumerate(track(todo, "Encoding images")):
-            self.expect(todo[place : place + 2 * self.batch_size])
+            self._look_ahead(todo, place)
             try:
                 batch[path] = self._prepared(path)
             except UnreadableImage as error:
@@ -114,6 +116,14 @@ class FeatureCache:
         if self.saves and done % self.batch_size:
             batch = paths[done - done % self.batch_size :][: self.batch_size]
             self._encode({path: self._prepared(path) for path in batch})
+
+    def _look_ahead(self, paths: Sequence[Path], place: int) -> None:
+        """Decode while a GPU encodes. On a CPU the two would fight for its cores, so take turns."""
+        if pick_device().type != "cpu":
+            self.expect(paths[place : place + 2 * self.batch_size])
+        elif place % DECODED_AT_ONCE == 0:
+            self.expect(paths[place : place + DECODED_AT_ONCE])
+            wait(self._expected.values())
 
     def _prepare(self, path: Path) -> Any:
         return self.model.prepare(load_image(path))
