@@ -44,8 +44,11 @@ def _can_pack(layer: Any, x: Tensor) -> bool:
 
 
 def _product(x: Tensor, layer: Any, transposed: bool) -> Tensor:
-    if x.requires_grad and torch.is_grad_enabled():
-        return _Product.apply(x, layer, transposed)
+    """Autograd's bookkeeping is left out where no gradient is wanted, as in a search."""
+    return (_Product.apply if x.requires_grad else _forward)(x, layer, transposed)
+
+
+def _forward(x: Tensor, layer: Any, transposed: bool) -> Tensor:
     return multiply(x.to(layer.weight.dtype), _packed(layer.weight, transposed), layer.bias)
 
 
@@ -53,7 +56,7 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, layer: Any, transposed: bool) -> Tensor:
         context.weight, context.transposed = layer.weight, transposed
-        return _product(x, layer, transposed)  # gradients are off in here
+        return _forward(x, layer, transposed)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
